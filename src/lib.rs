@@ -1,0 +1,1 @@
+//! A SQL shell for Delta Lake tables that are governed by contracts.
