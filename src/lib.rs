@@ -1,1 +1,2 @@
 //! A SQL shell for Delta Lake tables that are governed by contracts.
+pub mod syntax;
