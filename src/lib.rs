@@ -1,2 +1,5 @@
 //! A SQL shell for Delta Lake tables that are governed by contracts.
 pub mod syntax;
+
+pub mod diagnostic;
+pub mod types;
