@@ -2,4 +2,5 @@
 pub mod syntax;
 
 pub mod diagnostic;
+pub mod spark;
 pub mod types;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field as ArrowField, IntervalUnit, TimeUnit};
 
-use super::{Field, SqlType};
+use super::{Field, IntervalType, SqlType};
 use crate::diagnostic::{Diagnostic, Result};
 
 pub const STRING: DataType = DataType::Utf8View;
@@ -53,8 +53,7 @@ impl SqlType {
             SqlType::Date => DataType::Date32,
             SqlType::Timestamp => timestamp(),
             SqlType::TimestampNtz => timestamp_ntz(),
-            SqlType::YearMonthInterval => DataType::Interval(IntervalUnit::YearMonth),
-            SqlType::DayTimeInterval => DataType::Duration(TimeUnit::Microsecond),
+            SqlType::Interval(units) => units.to_arrow(),
             SqlType::Array(element) => array_of(element.to_arrow()),
             SqlType::Map(key, value) => map_of(key.to_arrow(), value.to_arrow()),
             SqlType::Struct(fields) => {
@@ -87,8 +86,9 @@ impl SqlType {
             Date32 | Date64 => SqlType::Date,
             Timestamp(_, Some(_)) => SqlType::Timestamp,
             Timestamp(_, None) => SqlType::TimestampNtz,
-            Interval(IntervalUnit::YearMonth) => SqlType::YearMonthInterval,
-            Duration(_) => SqlType::DayTimeInterval,
+            Interval(IntervalUnit::YearMonth) => SqlType::Interval(IntervalType::YEAR_TO_MONTH),
+            Duration(_) => SqlType::Interval(IntervalType::DAY_TO_SECOND),
+            Struct(_) if let Some(units) = IntervalType::from_arrow(ty) => SqlType::Interval(units),
             List(element) | LargeList(element) | FixedSizeList(element, _) => {
                 SqlType::Array(nested(element)?.into())
             }

@@ -4,10 +4,12 @@
 //! handle three kinds of string or four units of time.
 
 mod arrow;
+mod interval;
 
 use std::fmt;
 
 pub use self::arrow::{STRING, array_of, map_of, struct_of, timestamp, timestamp_ntz, type_name};
+pub use self::interval::{IntervalType, Unit};
 
 /// A type of Spark SQL.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -32,8 +34,7 @@ pub enum SqlType {
     Date,
     Timestamp,
     TimestampNtz,
-    YearMonthInterval,
-    DayTimeInterval,
+    Interval(IntervalType),
     Array(Box<SqlType>),
     Map(Box<SqlType>, Box<SqlType>),
     Struct(Vec<Field>),
@@ -97,8 +98,7 @@ impl fmt::Display for SqlType {
             SqlType::Date => f.write_str("DATE"),
             SqlType::Timestamp => f.write_str("TIMESTAMP"),
             SqlType::TimestampNtz => f.write_str("TIMESTAMP_NTZ"),
-            SqlType::YearMonthInterval => f.write_str("INTERVAL YEAR TO MONTH"),
-            SqlType::DayTimeInterval => f.write_str("INTERVAL DAY TO SECOND"),
+            SqlType::Interval(units) => units.fmt(f),
             SqlType::Array(element) => write!(f, "ARRAY<{element}>"),
             SqlType::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
             SqlType::Struct(fields) => write!(f, "STRUCT<{}>", itertools::join(fields, ", ")),

@@ -1,0 +1,158 @@
+//! An entry of the function table, and a call of one.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+
+use super::Env;
+use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::spark::kernel::{Row, Rows, Value, kernel};
+use crate::spark::{Typed, Zone, can_store, coerce};
+use crate::types::{STRING, timestamp, type_name};
+
+/// A scalar function.
+pub struct Function {
+    /// Its names, with spaces between.
+    pub names: &'static str,
+    /// Its parameters, as in `str STRING, pos INT, [len INT]`. The manual shows this text, and calls
+    /// are checked by it: an argument is cast to its parameter's type, if that has one. `[x]` is
+    /// optional, and `...` repeats the last.
+    pub params: &'static str,
+    pub build: fn(Call) -> Result<Typed>,
+}
+
+pub const fn function(
+    names: &'static str,
+    params: &'static str,
+    build: fn(Call) -> Result<Typed>,
+) -> Function {
+    Function { names, params, build }
+}
+
+/// Counts a call's arguments and casts them, by a text like [`Function::params`].
+pub fn check_args(name: &str, params: &str, args: Vec<Typed>, zone: Zone) -> Result<Vec<Typed>> {
+    let each: Vec<_> =
+        params.split(',').map(str::trim).filter(|param| !matches!(*param, "" | "...")).collect();
+    let required = each.iter().filter(|param| !param.starts_with('[')).count();
+    if args.len() < required || args.len() > each.len() && !params.contains("...") {
+        let message = format!("`{name}` does not take {}", counted(args.len() as u64, "argument"));
+        return Err(Diagnostic::error(Code::TypeMismatch, message)
+            .help(format!("call it as {name}({params})")));
+    }
+    let cast = |(index, arg)| match each
+        .get(index)
+        .or(each.last())
+        .and_then(|param: &&str| declared_type(param))
+    {
+        Some(ty) => cast_arg(name, index, arg, &ty, zone),
+        None => Ok(arg),
+    };
+    args.into_iter().enumerate().map(cast).collect()
+}
+
+fn cast_arg(name: &str, index: usize, arg: Typed, to: &DataType, zone: Zone) -> Result<Typed> {
+    if can_store(&arg.ty, to) {
+        coerce(arg, to, zone)
+    } else {
+        Err(wrong_type(name, index, &arg, &type_name(to)))
+    }
+}
+
+fn wrong_type(name: &str, index: usize, arg: &Typed, wanted: &str) -> Diagnostic {
+    let message =
+        format!("argument {} of `{name}` must be {wanted}, not {}", index + 1, type_name(&arg.ty));
+    Diagnostic::error(Code::TypeMismatch, message)
+}
+
+fn declared_type(param: &str) -> Option<DataType> {
+    Some(match param.trim_end_matches([']', '.', ' ']).rsplit(' ').next()? {
+        "STRING" => STRING,
+        "INT" => DataType::Int32,
+        "BIGINT" => DataType::Int64,
+        "DOUBLE" => DataType::Float64,
+        "BOOLEAN" => DataType::Boolean,
+        "DATE" => DataType::Date32,
+        "TIMESTAMP" => timestamp(),
+        "BINARY" => DataType::Binary,
+        _ => return None,
+    })
+}
+
+/// A call whose arguments fit the function's parameters.
+pub struct Call<'a> {
+    /// The name that it was called by, in lower case.
+    pub name: &'static str,
+    pub args: Vec<Typed>,
+    pub env: &'a Env,
+}
+
+impl Call<'_> {
+    /// The call as a function of whole arrays.
+    pub fn kernel(
+        self,
+        ty: DataType,
+        run: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Typed> {
+        Ok(kernel(self.name, self.args, ty, run))
+    }
+
+    /// The call as a function of one row. It is NULL where an argument is, and for a `try_` function
+    /// also where it fails.
+    pub fn strict<T: Into<Value<'static>>>(
+        self,
+        ty: DataType,
+        function: impl Fn(Row) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Typed> {
+        self.borrowing(ty, move |row| Ok(function(row)?.into()))
+    }
+
+    /// Like [`Self::strict`], for a result that may be a part of an argument.
+    pub fn borrowing(
+        self,
+        ty: DataType,
+        function: impl for<'a> Fn(Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Result<Typed> {
+        Ok(Rows::of(ty).trying(self.is_try()).call(self.name, self.args, function))
+    }
+
+    /// The call as a function of one row, whose arguments may be NULL.
+    pub fn with_nulls(
+        self,
+        ty: DataType,
+        function: impl for<'a> Fn(Row<'a>) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Result<Typed> {
+        Ok(Rows::of(ty).seeing_nulls().call(self.name, self.args, function))
+    }
+
+    pub fn is_try(&self) -> bool {
+        self.name.starts_with("try_")
+    }
+
+    /// The arguments, of which the parameters allow exactly `N`.
+    pub fn into_args<const N: usize>(self) -> Result<[Typed; N]> {
+        self.args.try_into().map_err(|_| {
+            Diagnostic::internal(format_args!("`{}` miscounts its arguments", self.name))
+        })
+    }
+
+    /// Casts an argument, if Spark would do so unasked.
+    pub fn cast(&mut self, index: usize, to: &DataType) -> Result<()> {
+        let arg = std::mem::replace(&mut self.args[index], Typed::literal(ScalarValue::Null));
+        self.args[index] = cast_arg(self.name, index, arg, to, self.env.zone)?;
+        Ok(())
+    }
+
+    /// The value of an argument that may not vary by row.
+    pub fn constant(&self, index: usize) -> Result<ScalarValue> {
+        self.args[index].constant()?.ok_or_else(|| {
+            Diagnostic::error(
+                Code::TypeMismatch,
+                format!("argument {} of `{}` must be a constant", index + 1, self.name),
+            )
+        })
+    }
+
+    pub fn wrong_type(&self, index: usize, wanted: &str) -> Diagnostic {
+        wrong_type(self.name, index, &self.args[index], wanted)
+    }
+}

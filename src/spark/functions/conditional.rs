@@ -1,0 +1,131 @@
+//! Functions that choose between values, test for NULL, or raise errors.
+
+use arrow::array::{Array, ArrayRef, make_comparator};
+use arrow::buffer::NullBuffer;
+use arrow::compute::SortOptions;
+use arrow::datatypes::DataType::{Boolean, Null};
+use datafusion::logical_expr::Operator;
+
+use super::{Call, Function, function};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::spark::kernel::{Rows, kernel, volatile_kernel};
+use crate::spark::operators::{compare, normalize, require_order};
+use crate::spark::{Typed, Zone, case, type_name, unify};
+
+pub const FUNCTIONS: &[Function] = &[
+    function("if iff", "condition, then, else", |call| {
+        let zone = call.env.zone;
+        let [condition, then, otherwise] = call.into_args()?;
+        case(vec![(condition, then)], Some(otherwise), zone)
+    }),
+    function("coalesce", "value, ...", |call| coalesce(call.args, call.env.zone)),
+    function("nvl ifnull", "value, fallback", |call| coalesce(call.args, call.env.zone)),
+    function("zeroifnull", "value", |call| {
+        coalesce([call.args, vec![Typed::literal(0)]].concat(), call.env.zone)
+    }),
+    function("nvl2", "value, if_present, if_null", |call| {
+        let zone = call.env.zone;
+        let [value, present, absent] = call.into_args()?;
+        case(vec![(Typed::boolean(value.expr.is_not_null()), present)], Some(absent), zone)
+    }),
+    function("nullif", "value, other", |call| {
+        null_if(&call.args[0], call.args[1].clone(), call.env.zone)
+    }),
+    function("nullifzero", "value", |call| {
+        null_if(&call.args[0], Typed::literal(0), call.env.zone)
+    }),
+    function("isnull", "value", |mut call| Ok(Typed::boolean(call.args.remove(0).expr.is_null()))),
+    function("isnotnull", "value", |mut call| {
+        Ok(Typed::boolean(call.args.remove(0).expr.is_not_null()))
+    }),
+    function("equal_null", "a, b", |call| {
+        let zone = call.env.zone;
+        let [a, b] = call.into_args()?;
+        compare(Operator::IsNotDistinctFrom, a, b, zone)
+    }),
+    function("isnan", "x DOUBLE", |call| {
+        call.with_nulls(Boolean, |row| {
+            Ok(row.arg(0).present().is_some_and(|x| x.double().is_nan()).into())
+        })
+    }),
+    function("greatest", "a, b, ...", |call| extreme(call, false)),
+    function("least", "a, b, ...", |call| extreme(call, true)),
+    function("typeof", "value", |call| Ok(Typed::string(&type_name(&call.args[0].ty)))),
+    function("raise_error", "message STRING", |mut call| Ok(raise(call.args.remove(0)))),
+    function("assert_true", "condition BOOLEAN, [message STRING]", |call| {
+        let message = call
+            .args
+            .get(1)
+            .cloned()
+            .unwrap_or_else(|| Typed::string("the condition of assert_true is not true"));
+        case(vec![(call.args[0].clone(), Typed::null(&Null))], Some(raise(message)), call.env.zone)
+    }),
+];
+
+fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
+    let mut values = unify(values, zone)?;
+    // A CASE names each value twice, and a volatile one would differ the second time.
+    if values.iter().rev().skip(1).any(|value| value.expr.is_volatile()) {
+        let ty = values[0].ty.clone();
+        return Ok(kernel("coalesce", values, ty, |arrays| {
+            pick(arrays, |row| arrays.iter().position(|array| array.is_valid(row)).unwrap_or(0))
+        }));
+    }
+    let last = values.pop();
+    let branches =
+        values.into_iter().map(|value| (Typed::boolean(value.expr.clone().is_not_null()), value));
+    case(branches.collect(), last, zone)
+}
+
+/// For each row, the value of the array that `choose` names.
+fn pick(arrays: &[ArrayRef], choose: impl Fn(usize) -> usize) -> Result<ArrayRef> {
+    let choices: Vec<_> = (0..arrays[0].len()).map(|row| (choose(row), row)).collect();
+    Ok(arrow::compute::interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &choices)?)
+}
+
+fn null_if(value: &Typed, other: Typed, zone: Zone) -> Result<Typed> {
+    let equal = compare(Operator::Eq, value.clone(), other, zone)?;
+    case(vec![(equal, Typed::null(&value.ty))], Some(value.clone()), zone)
+}
+
+/// The greatest or the least value that is not NULL.
+fn extreme(call: Call, descending: bool) -> Result<Typed> {
+    let is_text = |arg: &Typed| arg.ty.is_string();
+    if let Some(index) = call.args.iter().position(is_text)
+        && call.args.iter().any(|arg| !is_text(arg) && !arg.ty.is_null())
+    {
+        return Err(call.wrong_type(index, "of the other arguments' type"));
+    }
+    let values = unify(call.args, call.env.zone)?;
+    let ty = values[0].ty.clone();
+    require_order(&ty)?;
+    Ok(kernel(call.name, values, ty, move |arrays| {
+        let mut best = arrays[0].clone();
+        for next in &arrays[1..] {
+            let order =
+                make_comparator(&normalize(next)?, &normalize(&best)?, SortOptions::default())?;
+            let absent = (next.logical_nulls(), best.logical_nulls());
+            let is_null = |nulls: &Option<NullBuffer>, row| {
+                nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+            };
+            let wins =
+                |row| if descending { order(row, row).is_lt() } else { order(row, row).is_gt() };
+            let takes_next =
+                |row| !is_null(&absent.0, row) && (is_null(&absent.1, row) || wins(row));
+            best = pick(&[best.clone(), next.clone()], |row| takes_next(row).into())?;
+        }
+        Ok(best)
+    }))
+}
+
+/// Volatile, so that it is raised by a row and never by the optimizer.
+fn raise(message: Typed) -> Typed {
+    volatile_kernel("raise_error", vec![message], Null, |arrays, _| {
+        Rows::of(Null).seeing_nulls().run(arrays, |row| {
+            Err(Diagnostic::error(
+                Code::Raised,
+                row.arg(0).present().map_or("NULL", |message| message.str()),
+            ))
+        })
+    })
+}

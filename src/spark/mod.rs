@@ -1,0 +1,29 @@
+//! What Spark SQL's expressions mean with ANSI mode on, as DataFusion expressions.
+//!
+//! Every expression is built as a [`Typed`], with its operands already cast, so DataFusion never
+//! infers or coerces a type by its own rules. Its native operators are used only where they mean
+//! what Spark's do, which lets scans prune and joins hash. Everything else is a [`kernel`].
+//!
+//! `value` works on single values, `kernel` runs such work over arrays, and `cast`, `operators`
+//! and `functions` build the expressions.
+
+mod cast;
+mod coercion;
+mod functions;
+mod kernel;
+mod literal;
+mod operators;
+mod typed;
+mod value;
+
+pub use cast::{CastMode, can_store, cast, cast_array, coerce, show_array};
+pub use coercion::{common_type, unify};
+pub use functions::{Call, Env, Function, call, check_args, function, function_names, takes_unit};
+pub use kernel::{Cell, Row, Rows, Value, kernel, volatile_kernel};
+pub use literal::{interval, interval_in, interval_type, number, typed_literal};
+pub use operators::{
+    between, binary, case, comparable, comparison_operands, condition, in_list, like,
+    short_circuit, unary,
+};
+pub use typed::{Typed, compile, is_interval, type_name};
+pub use value::zone::Zone;

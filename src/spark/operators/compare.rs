@@ -1,0 +1,156 @@
+//! Comparisons. They stay DataFusion's own, so that scans prune and joins hash.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, make_array};
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
+
+use datafusion::logical_expr::{Operator, binary_expr};
+
+use super::arithmetic::operand_digits;
+use super::{connect, mismatch};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::spark::cast::is_widening;
+use crate::spark::coercion::{decimal_type, holds, wider};
+use crate::spark::kernel::kernel;
+use crate::spark::{Typed, Zone, coerce, is_interval, unify};
+use crate::types::{struct_of, type_name};
+
+pub fn compare(op: Operator, left: Typed, right: Typed, zone: Zone) -> Result<Typed> {
+    let (left, right) = comparison_operands(left, right, zone)?;
+    Ok(Typed::boolean(binary_expr(left.expr, op, right.expr)))
+}
+
+/// Two values in the one type and form in which they are compared.
+pub fn comparison_operands(left: Typed, right: Typed, zone: Zone) -> Result<(Typed, Typed)> {
+    // Beside a decimal an integer literal counts only its own digits.
+    let narrowest = |value: &Typed, other: &Typed| match (operand_digits(value), &other.ty) {
+        (Some((precision, scale)), DataType::Decimal128(..)) => decimal_type(precision, scale),
+        _ => value.ty.clone(),
+    };
+    let ty = comparison_type(&narrowest(&left, &right), &narrowest(&right, &left));
+    let ty = ty.ok_or_else(|| {
+        let message =
+            format!("{} cannot be compared with {}", type_name(&left.ty), type_name(&right.ty));
+        Diagnostic::error(Code::TypeMismatch, message).help("cast one side to the other's type")
+    })?;
+    if left.is_constant() {
+        let (right, mut left) = in_one_type(right, vec![left], &ty, zone)?;
+        return Ok((left.remove(0), right));
+    }
+    let (left, mut right) = in_one_type(left, vec![right], &ty, zone)?;
+    Ok((left, right.remove(0)))
+}
+
+/// A value and what it is compared with, as `ty`. If those are constants that the value's own type
+/// holds exactly, that type is used instead: a scan prunes only by a bare column.
+fn in_one_type(
+    value: Typed,
+    others: Vec<Typed>,
+    ty: &DataType,
+    zone: Zone,
+) -> Result<(Typed, Vec<Typed>)> {
+    require_order(ty)?;
+    let ty = if ty.is_null() { &DataType::Boolean } else { ty };
+    let others =
+        others.into_iter().map(|other| coerce(other, ty, zone)).collect::<Result<Vec<_>>>()?;
+    let narrow = |other: &Typed| {
+        let wide = Typed::literal(other.constant().ok()??);
+        let narrow = coerce(wide.clone(), &value.ty, zone).ok()?;
+        (coerce(narrow.clone(), ty, zone).ok()? == wide).then_some(narrow)
+    };
+    if !ty.is_floating()
+        && is_widening(&value.ty, ty)
+        && let Some(others) = others.iter().map(narrow).collect()
+    {
+        return Ok((value, others));
+    }
+    Ok((comparable(coerce(value, ty, zone)?), others.into_iter().map(comparable).collect()))
+}
+
+/// Structs are compared by position, whatever their fields' names.
+fn comparison_type(left: &DataType, right: &DataType) -> Option<DataType> {
+    match (left, right) {
+        (DataType::Struct(a), DataType::Struct(b))
+            if a.len() == b.len() && !is_interval(left) && !is_interval(right) =>
+        {
+            let fields = a
+                .iter()
+                .zip(b)
+                .map(|(a, b)| Some((a.name(), comparison_type(a.data_type(), b.data_type())?)));
+            Some(struct_of(fields.collect::<Option<Vec<_>>>()?))
+        }
+        _ => wider(left, right),
+    }
+}
+
+pub fn require_order(ty: &DataType) -> Result<()> {
+    if holds(ty, &|ty| matches!(ty, DataType::Map(..))) {
+        return Err(Diagnostic::error(
+            Code::TypeMismatch,
+            format!("{} values cannot be compared", type_name(ty)),
+        )
+        .help("compare sort_array(map_entries(m)) instead"));
+    }
+    Ok(())
+}
+
+/// The value with one zero and one NaN. To Spark they are equal whatever their bits, and Arrow compares bits.
+pub fn comparable(value: Typed) -> Typed {
+    if !holds(&value.ty, &DataType::is_floating) {
+        return value;
+    }
+    let ty = value.ty.clone();
+    kernel("comparable", vec![value], ty, |arrays| normalize(&arrays[0]))
+}
+
+pub fn normalize(array: &ArrayRef) -> Result<ArrayRef> {
+    Ok(match array.data_type() {
+        DataType::Float32 => Arc::new(
+            array
+                .as_primitive::<Float32Type>()
+                .unary::<_, Float32Type>(|v| if v.is_nan() { f32::NAN } else { v + 0.0 }),
+        ),
+        DataType::Float64 => Arc::new(
+            array
+                .as_primitive::<Float64Type>()
+                .unary::<_, Float64Type>(|v| if v.is_nan() { f64::NAN } else { v + 0.0 }),
+        ),
+        ty if ty.is_nested() => {
+            let data = array.to_data();
+            let parts = data
+                .child_data()
+                .iter()
+                .map(|part| Ok(normalize(&make_array(part.clone()))?.to_data()));
+            let parts = parts.collect::<Result<_>>()?;
+            make_array(data.into_builder().child_data(parts).build()?)
+        }
+        _ => array.clone(),
+    })
+}
+
+pub fn between(value: Typed, low: Typed, high: Typed, zone: Zone) -> Result<Typed> {
+    if value.expr.is_volatile() {
+        // Two comparisons would each draw a value of their own.
+        let args: Vec<_> =
+            unify(vec![value, low, high], zone)?.into_iter().map(comparable).collect();
+        return Ok(kernel("between", args, DataType::Boolean, |arrays| {
+            use arrow::compute::{and_kleene, kernels::cmp};
+            Ok(Arc::new(and_kleene(
+                &cmp::gt_eq(&arrays[0], &arrays[1])?,
+                &cmp::lt_eq(&arrays[0], &arrays[2])?,
+            )?))
+        }));
+    }
+    let above = compare(Operator::GtEq, value.clone(), low, zone)?;
+    connect(Operator::And, above, compare(Operator::LtEq, value, high, zone)?)
+}
+
+/// `value IN (list)`.
+pub fn in_list(value: Typed, list: Vec<Typed>, zone: Zone) -> Result<Typed> {
+    let ty = list.iter().try_fold(value.ty.clone(), |ty, item| {
+        comparison_type(&ty, &item.ty).ok_or_else(|| mismatch("IN", &[&value, item]))
+    })?;
+    let (value, list) = in_one_type(value, list, &ty, zone)?;
+    Ok(Typed::boolean(value.expr.in_list(list.into_iter().map(|item| item.expr).collect(), false)))
+}
