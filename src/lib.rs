@@ -3,4 +3,6 @@ pub mod syntax;
 
 pub mod diagnostic;
 pub mod spark;
+pub mod storage;
+pub mod store;
 pub mod types;

@@ -1,0 +1,92 @@
+//! Where bytes live: local folders and cloud buckets, behind `object_store`.
+//!
+//! Every store is rooted at its bucket, or at the top of the file system, and a put that has
+//! returned is durable.
+
+mod cloud;
+mod local;
+mod location;
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use futures::StreamExt;
+use object_store::ObjectStore;
+use object_store::path::Path;
+use tokio::task::JoinHandle;
+
+pub use location::Location;
+
+use crate::diagnostic::Result;
+
+/// The object stores of a session, each opened on first use. Clones share them.
+#[derive(Debug, Clone, Default)]
+pub struct Storage(Arc<Mutex<State>>);
+
+#[derive(Debug, Default)]
+struct State {
+    stores: HashMap<String, Arc<dyn ObjectStore>>,
+    /// Local folders that did not exist until this session wrote into them.
+    new_folders: HashSet<PathBuf>,
+    deletions: Vec<JoinHandle<()>>,
+}
+
+impl Storage {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The store in which [`Location::path`] finds `location`.
+    pub fn store(&self, location: &Location) -> Result<Arc<dyn ObjectStore>> {
+        let mut state = self.state();
+        if let Some(store) = state.stores.get(location.bucket()) {
+            return Ok(store.clone());
+        }
+        let store = match location.local_path() {
+            Some(_) => Arc::new(local::DurableFiles::default()),
+            None => cloud::open(location)?,
+        };
+        state.stores.insert(location.bucket().to_string(), store.clone());
+        Ok(store)
+    }
+
+    /// Notes which folders a file is about to bring into being, for [`Self::discard`].
+    pub fn announce(&self, within: &Location, file: &Path) {
+        if let Some(file) = local::file_within(within, file) {
+            let missing: Vec<_> = local::missing_folders(&file).map(PathBuf::from).collect();
+            self.state().new_folders.extend(missing);
+        }
+    }
+
+    /// Deletes abandoned files, and the folders made only for them. What cannot be deleted is left
+    /// for VACUUM. Cloud files go in the background: see [`Self::settle`].
+    pub fn discard(&self, within: &Location, files: Vec<Path>) {
+        if within.local_path().is_some() {
+            let state = self.state();
+            for file in files.iter().filter_map(|file| local::file_within(within, file)) {
+                let _ = std::fs::remove_file(&file);
+                for folder in file.ancestors().filter(|folder| state.new_folders.contains(*folder))
+                {
+                    // Fails, as it should, on a folder that holds anything else.
+                    let _ = std::fs::remove_dir(folder);
+                }
+            }
+        } else if let (Ok(store), Ok(runtime)) =
+            (self.store(within), tokio::runtime::Handle::try_current())
+        {
+            let deletions = store.delete_stream(futures::stream::iter(files).map(Ok).boxed());
+            self.state().deletions.push(runtime.spawn(deletions.for_each(|_| async {})));
+        }
+    }
+
+    /// Waits until discarded files are gone.
+    pub async fn settle(&self) {
+        let deletions = std::mem::take(&mut self.state().deletions);
+        futures::future::join_all(deletions).await;
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,202 @@
+//! Reaching the files that a snapshot names.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::common::ScalarValue;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use object_store::ObjectStoreExt;
+use object_store::path::Path;
+use parquet::arrow::arrow_reader::ArrowReaderOptions;
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use percent_encoding::percent_decode_str;
+use roaring::RoaringTreemap;
+use url::Url;
+
+use super::log::{CONCURRENT_REQUESTS, DeletionVector, Log};
+use super::{DataFile, Snapshot, partition};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::storage::Location;
+
+/// Enough of a file's end to hold most footers, so that one request fetches them.
+const FOOTER_GUESS: usize = 64 * 1024;
+
+impl Log {
+    /// The place in the store of a URL from the log.
+    pub fn resolve(&self, url: &str) -> Result<Path> {
+        let path = match Url::parse(url) {
+            Ok(absolute) => {
+                let bucket = Location::parse(
+                    &format!("{}/", &absolute[..url::Position::BeforePath]),
+                    "".as_ref(),
+                )?;
+                if bucket.bucket() != self.location.bucket() {
+                    return Err(Diagnostic::unsupported(format_args!(
+                        "a table with files in other storage ({bucket})"
+                    ))
+                    .help("make a deep clone of the table with the engine that wrote it"));
+                }
+                Path::from_url_path(absolute.path())
+            }
+            Err(_) if url.starts_with('/') => Path::from_url_path(url),
+            Err(_) => Path::parse(format!(
+                "{}/{}",
+                self.root,
+                percent_decode_str(url).decode_utf8_lossy()
+            )),
+        };
+        path.map_err(|_| {
+            self.damaged(format_args!("its log names a file at the unusable path `{url}`"))
+        })
+    }
+
+    /// The file that holds a deletion vector, unless the log itself does.
+    pub fn vector_path(&self, vector: &DeletionVector) -> Result<Option<Path>> {
+        let url = vector
+            .descriptor()
+            .and_then(|descriptor| descriptor.absolute_path(&self.location.folder_url()));
+        let url = url.map_err(|error| {
+            self.damaged(format_args!("its log has a bad deletion vector: {error}"))
+        })?;
+        url.map(|url| self.resolve(url.as_str())).transpose()
+    }
+
+    pub fn missing_file(&self, path: &Path) -> Diagnostic {
+        let name = path.as_ref().strip_prefix(&format!("{}/", self.root)).unwrap_or(path.as_ref());
+        Diagnostic::error(Code::DeltaLog, format!("the file {name} of the table at {} is missing", self.location))
+            .help("VACUUM removes the files of old versions; if this is the current version, put the file back from a backup")
+    }
+}
+
+impl Snapshot {
+    pub fn path_of(&self, file: &DataFile) -> Result<Path> {
+        self.log.resolve(&file.path)
+    }
+
+    pub fn partition_value(&self, file: &DataFile, column: usize) -> Result<ScalarValue> {
+        Ok(ScalarValue::try_from_array(
+            &partition::values(self.layout(), column, [file].into_iter())?,
+            0,
+        )?)
+    }
+
+    pub fn reader(&self, file: &DataFile) -> Result<FileReader> {
+        Ok(FileReader { log: self.log.clone(), path: self.path_of(file)?, size: file.size })
+    }
+
+    /// The file's Parquet metadata, without page indexes.
+    pub async fn footer(&self, file: &DataFile) -> Result<Arc<ParquetMetaData>> {
+        let mut reader = self.reader(file)?;
+        reader.get_metadata(None).await.map_err(|error| reader.explain(error))
+    }
+
+    /// The positions of the rows that the file's deletion vector hides.
+    pub async fn deleted_rows(&self, file: &DataFile) -> Result<RoaringTreemap> {
+        let Some(vector) = file.deletion_vector.clone() else { return Ok(RoaringTreemap::new()) };
+        let (path, url) = (self.log.vector_path(&vector)?, self.location().folder_url());
+        match self
+            .log
+            .kernel(move |engine| vector.descriptor()?.read(engine.storage_handler(), &url))
+            .await?
+        {
+            Ok(rows) => Ok(rows),
+            Err(error) => Err(match path {
+                Some(path) if super::log::found(self.log.store.head(&path).await)?.is_none() => {
+                    self.log.missing_file(&path)
+                }
+                _ => self.log.damaged(format_args!(
+                    "the deletion vector of {} cannot be read: {error}",
+                    file.path
+                )),
+            }),
+        }
+    }
+
+    /// The live rows of some files, from their statistics or else their footers.
+    pub async fn count_rows(&self, files: &[Arc<DataFile>]) -> Result<u64> {
+        let counts = futures::stream::iter(0..files.len()).map(|index| async move {
+            let file = &files[index];
+            match file.live_rows() {
+                Some(rows) => Ok(rows),
+                None => Ok((self.footer(file).await?.file_metadata().num_rows() as u64)
+                    .saturating_sub(file.deleted_rows())),
+            }
+        });
+        counts
+            .buffer_unordered(CONCURRENT_REQUESTS)
+            .try_fold(0, |total, rows| async move { Ok(total + rows) })
+            .await
+    }
+}
+
+/// Ranged reads of one data file.
+#[derive(Clone)]
+pub struct FileReader {
+    log: Arc<Log>,
+    path: Path,
+    size: u64,
+}
+
+impl FileReader {
+    /// Names the file in an error that came of decoding it.
+    pub fn explain(&self, error: ParquetError) -> Diagnostic {
+        match error {
+            ParquetError::External(ref cause) if cause.is::<Diagnostic>() => error.into(),
+            _ => self.log.damaged(format_args!(
+                "{} cannot be read: {error}",
+                self.path.filename().unwrap_or_default()
+            )),
+        }
+    }
+
+    fn failed(&self, error: object_store::Error) -> ParquetError {
+        ParquetError::External(Box::new(match error {
+            object_store::Error::NotFound { .. } => self.log.missing_file(&self.path),
+            error => Diagnostic::from(error)
+                .context(format_args!("reading {}", self.path.filename().unwrap_or_default())),
+        }))
+    }
+}
+
+impl AsyncFileReader for FileReader {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        async move { Ok(self.get_byte_ranges(vec![range]).await?.pop().unwrap_or_default()) }
+            .boxed()
+    }
+
+    fn get_byte_ranges(
+        &mut self,
+        ranges: Vec<Range<u64>>,
+    ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        async move {
+            let parts = self
+                .log
+                .store
+                .get_ranges(&self.path, &ranges)
+                .await
+                .map_err(|error| self.failed(error))?;
+            if parts
+                .iter()
+                .zip(&ranges)
+                .any(|(part, range)| part.len() as u64 != range.end - range.start)
+            {
+                return Err(ParquetError::EOF("the file is shorter than the log says".into()));
+            }
+            Ok(parts)
+        }
+        .boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
+        let (reader, size) =
+            (ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_GUESS)), self.size);
+        async move { Ok(Arc::new(reader.load_and_finish(self, size).await?)) }.boxed()
+    }
+}
