@@ -11,8 +11,9 @@ use std::time::Duration;
 use foldhash::HashSet;
 use serde_json::{Map, Value, json};
 
-use super::log::{Actions, Commit, Mark, Stamp, now};
+use super::log::{Actions, Commit, Mark, Stamp, ago, now};
 use super::snapshot::Replay;
+use super::vacuum::WRITE_IN_PROGRESS;
 use super::{DataFile, Snapshot, Transaction, properties};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 
@@ -54,6 +55,7 @@ impl Transaction {
     pub async fn commit(self, info: CommitInfo) -> Result<Committed> {
         let wanted = self.snapshot()?;
         wanted.check_writable()?;
+        self.check_not_vacuumed(&wanted).await?;
         let actions = self.actions(&wanted, info);
         // From here the files stay unless the commit is known to have failed, even if this future is dropped.
         let staged: Vec<_> = self.staged.iter().flat_map(|files| files.release()).collect();
@@ -64,6 +66,21 @@ impl Transaction {
                 log.storage.discard(&log.location, staged);
                 Err(failed)
             }
+        }
+    }
+
+    /// Looks for the files to be added that are old enough for a VACUUM to have taken them.
+    async fn check_not_vacuumed(&self, wanted: &Snapshot) -> Result<()> {
+        let (mut added, removed) = self.difference();
+        let present: HashSet<_> = removed.iter().map(|file| &file.path).collect();
+        added.retain(|file| {
+            file.modification_time < ago(WRITE_IN_PROGRESS / 2) && !present.contains(&file.path)
+        });
+        match wanted.first_missing(&added).await? {
+            Some(name) => {
+                Err(conflict(format!("the file {name} was deleted before it could be committed")))
+            }
+            None => Ok(()),
         }
     }
 
@@ -132,6 +149,8 @@ impl Transaction {
                 error,
                 object_store::Error::PermissionDenied { .. }
                     | object_store::Error::Unauthenticated { .. }
+                    | object_store::Error::NotImplemented { .. }
+                    | object_store::Error::NotFound { .. }
             );
             in_doubt |= !taken && !refused && log.location.local_path().is_none();
             tries += 1;
@@ -266,12 +285,7 @@ impl Transaction {
         {
             return Ok(());
         }
-        log.clean_up(super::log::ago(properties::retention(
-            settings,
-            properties::LOG_RETENTION,
-            30,
-        )?))
-        .await
+        log.clean_up(ago(properties::retention(settings, properties::LOG_RETENTION, 30)?)).await
     }
 }
 

@@ -65,6 +65,12 @@ impl Log {
         url.map(|url| self.resolve(url.as_str())).transpose()
     }
 
+    /// A data file, and the file of its deletion vector.
+    pub fn paths(&self, url: &str, vector: &Option<DeletionVector>) -> Result<Vec<Path>> {
+        let vector = vector.as_ref().map(|vector| self.vector_path(vector)).transpose()?.flatten();
+        Ok([self.resolve(url)?].into_iter().chain(vector).collect())
+    }
+
     pub fn missing_file(&self, path: &Path) -> Diagnostic {
         let name = path.as_ref().strip_prefix(&format!("{}/", self.root)).unwrap_or(path.as_ref());
         Diagnostic::error(Code::DeltaLog, format!("the file {name} of the table at {} is missing", self.location))
@@ -114,6 +120,25 @@ impl Snapshot {
                 )),
             }),
         }
+    }
+
+    /// The name of one of these files or their deletion vectors that is not in the store.
+    pub(super) async fn first_missing(&self, files: &[&DataFile]) -> Result<Option<String>> {
+        let paths = files
+            .iter()
+            .map(|file| self.log.paths(&file.path, &file.deletion_vector))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let missing = futures::stream::iter(paths).map(|path| async move {
+            let exists = super::log::found(self.log.store.head(&path).await)?.is_some();
+            Ok(path.filename().filter(|_| !exists).map(String::from))
+        });
+        missing
+            .buffered(CONCURRENT_REQUESTS)
+            .try_filter_map(|name| std::future::ready(Ok(name)))
+            .boxed()
+            .try_next()
+            .await
     }
 
     /// The live rows of some files, from their statistics or else their footers.

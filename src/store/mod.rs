@@ -4,27 +4,35 @@
 //! any snapshot. A write encodes files first, stages them in a [`Transaction`], and becomes visible
 //! only when the transaction puts one new file in the log. Contracts are unknown here.
 
+mod changes;
 mod commit;
 mod definition;
 mod files;
+mod history;
 pub mod layout;
 mod log;
 pub mod partition;
 mod properties;
 mod protocol;
+mod restore;
 mod scan;
 mod schema;
 mod snapshot;
 mod staged;
 mod table;
 mod transaction;
+mod vacuum;
 
+pub use changes::ChangeFeed;
 pub use commit::{CommitInfo, Committed};
 pub use definition::{Column, Definition};
+pub use history::{Bound, Detail, HistoryEntry};
 pub use layout::Layout;
 pub use log::{DataFile, DeletionVector};
+pub use restore::Restored;
 pub use scan::{ROW_BITS, ROW_ID, ReadLog, TableScan};
 pub use snapshot::Snapshot;
 pub use staged::{FileChanges, StagedFiles};
 pub use table::Table;
 pub use transaction::{FileTotals, Transaction};
+pub use vacuum::Vacuum;

@@ -109,18 +109,9 @@ impl TableProvider for TableScan {
         if let Some(reads) = &self.reads {
             reads.note(filter.clone(), selected.iter().map(|&position| &table.files()[position]));
         }
-        let columns =
-            projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let width = table.schema().fields().len();
         let reader = Reader {
-            table: table.clone(),
-            schema: Arc::new(self.schema.project(&columns)?),
-            outputs: columns
-                .iter()
-                .map(|&column| if column < width { Output::Column(column) } else { Output::RowId })
-                .collect(),
-            filter,
             row_ids,
+            ..Reader::new(table, &self.schema, projection, |_| Output::RowId, filter)?
         };
         let files = selected
             .into_iter()

@@ -41,7 +41,7 @@ pub enum Output {
 }
 
 /// A file to read.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct FileScan {
     pub file: Arc<DataFile>,
     /// The file's position in its snapshot.
@@ -81,6 +81,28 @@ enum Source {
 }
 
 impl Reader {
+    /// Reads a projection of `schema`, which has the table's columns and then those of `extra`.
+    pub fn new(
+        table: &Arc<Snapshot>,
+        schema: &SchemaRef,
+        projection: Option<&Vec<usize>>,
+        extra: fn(usize) -> Output,
+        filter: Arc<Filter>,
+    ) -> Result<Self> {
+        let columns = projection.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
+        let width = table.schema().fields().len();
+        let outputs = columns
+            .iter()
+            .map(|&column| column.checked_sub(width).map_or(Output::Column(column), extra));
+        Ok(Self {
+            table: table.clone(),
+            schema: schema.project(&columns)?.into(),
+            outputs: outputs.collect(),
+            filter,
+            row_ids: None,
+        })
+    }
+
     pub async fn open(&self, scan: &FileScan) -> Result<OpenFile> {
         let (footer, deleted) =
             futures::try_join!(self.table.footer(&scan.file), self.table.deleted_rows(&scan.file))?;
