@@ -7,12 +7,16 @@ mod catalog;
 mod table;
 mod write;
 
+use std::sync::Arc;
+
 pub use catalog::*;
 use sqlparser::ast::{Expr, Ident, Query};
 pub use table::*;
 pub use write::*;
 
 use super::Name;
+use super::script::Origin;
+use super::summary::Summary;
 use crate::diagnostic::Span;
 use crate::types::SqlType;
 
@@ -22,6 +26,8 @@ pub struct Statement {
     pub kind: StatementKind,
     /// The statement's text, without its semicolon.
     pub span: Span,
+    pub(super) unbound: Option<Origin>,
+    pub(super) summary: Arc<Summary>,
 }
 
 /// What a statement does.
@@ -116,8 +122,8 @@ pub enum Setting {
     UseCatalog(Name),
     /// `USE [SCHEMA] [c.]s`.
     UseSchema(Name),
-    /// `SET key = value`, with the value's quotes taken off.
-    Set { key: String, value: String },
+    /// `SET key = value`, with the value's quotes taken off. `quoted` says that it had them.
+    Set { key: String, value: String, quoted: bool },
     /// `SET key`, or `SET` alone for every key.
     Show { key: Option<String> },
     /// `RESET key`, or `RESET` alone for every key.
