@@ -73,7 +73,7 @@ pub fn parse_value<'a>(text: &'a str, to: &DataType, zone: Zone) -> Option<Value
     })
 }
 
-pub fn parse_boolean(text: &str) -> Option<bool> {
+fn parse_boolean(text: &str) -> Option<bool> {
     let is =
         |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(trim_blanks(text)));
     if is(["true", "t", "yes", "y", "1"]) {

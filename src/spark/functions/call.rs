@@ -1,14 +1,20 @@
 //! An entry of the function table, and a call of one.
 
+use std::cell::RefCell;
+
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
+use hashbrown::HashMap;
 
 use super::Env;
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::spark::kernel::{Row, Rows, Value, kernel};
 use crate::spark::{Typed, Zone, can_store, coerce};
 use crate::types::{STRING, timestamp, type_name};
+
+/// How many prepared patterns are kept at once. A compiled regular expression can be large.
+const MAX_PREPARED: usize = 256;
 
 /// A scalar function.
 pub struct Function {
@@ -124,6 +130,41 @@ impl Call<'_> {
         Ok(Rows::of(ty).seeing_nulls().call(self.name, self.args, function))
     }
 
+    /// Like [`Self::borrowing`], where the string at `index` must first be made ready, as a pattern
+    /// must. That is done once for a constant, and else once for each text in a batch.
+    pub fn prepared<T: Send + Sync + 'static>(
+        self,
+        ty: DataType,
+        index: usize,
+        prepare: fn(&str) -> Result<T>,
+        function: impl for<'a> Fn(Row<'a>, &T) -> Result<Value<'a>> + Send + Sync + 'static,
+    ) -> Result<Typed> {
+        let constant =
+            self.constant_text(index).ok().flatten().map(|text| prepare(&text)).transpose()?;
+        let rows = Rows::of(ty.clone()).trying(self.is_try());
+        self.kernel(ty, move |arrays| {
+            let seen = RefCell::new(HashMap::<String, Result<T>>::new());
+            rows.run(arrays, |row| match (&constant, &mut *seen.borrow_mut()) {
+                (Some(ready), _) => function(row, ready),
+                (None, seen) => {
+                    if seen.len() > MAX_PREPARED {
+                        seen.clear();
+                    }
+                    let ready =
+                        seen.entry_ref(row.str(index)).or_insert_with(|| prepare(row.str(index)));
+                    function(row, ready.as_ref().map_err(Clone::clone)?)
+                }
+            })
+        })
+    }
+
+    /// Supplies the optional argument at `index`, if the call ends just before it.
+    pub fn or_default(&mut self, index: usize, default: Typed) {
+        if self.args.len() == index {
+            self.args.push(default);
+        }
+    }
+
     pub fn is_try(&self) -> bool {
         self.name.starts_with("try_")
     }
@@ -150,6 +191,11 @@ impl Call<'_> {
                 format!("argument {} of `{}` must be a constant", index + 1, self.name),
             )
         })
+    }
+
+    /// The value of a constant string argument. `None` is NULL.
+    pub fn constant_text(&self, index: usize) -> Result<Option<String>> {
+        Ok(self.constant(index)?.try_as_str().flatten().map(String::from))
     }
 
     pub fn wrong_type(&self, index: usize, wanted: &str) -> Diagnostic {

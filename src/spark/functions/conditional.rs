@@ -77,6 +77,19 @@ fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
     case(branches.collect(), last, zone)
 }
 
+/// `decode(value, search, result, .., default)`, where NULL matches NULL.
+pub(super) fn decode(call: Call) -> Result<Typed> {
+    let zone = call.env.zone;
+    let (pairs, default) = call.args[1..].as_chunks::<2>();
+    let branch = |[search, result]: &[Typed; 2]| {
+        Ok((
+            compare(Operator::IsNotDistinctFrom, call.args[0].clone(), search.clone(), zone)?,
+            result.clone(),
+        ))
+    };
+    case(pairs.iter().map(branch).collect::<Result<_>>()?, default.first().cloned(), zone)
+}
+
 /// For each row, the value of the array that `choose` names.
 fn pick(arrays: &[ArrayRef], choose: impl Fn(usize) -> usize) -> Result<ArrayRef> {
     let choices: Vec<_> = (0..arrays[0].len()).map(|row| (choose(row), row)).collect();

@@ -1,7 +1,21 @@
 //! The table of scalar functions. It is constant data: an expression is built only when it is called.
 
+mod bits;
 mod call;
+mod casts;
 mod conditional;
+mod date_convert;
+mod date_math;
+mod date_part;
+mod encoding;
+mod format;
+mod hash;
+mod json;
+mod math;
+mod random;
+mod regex;
+mod rounding;
+mod search;
 mod session;
 mod text;
 
@@ -14,7 +28,21 @@ use crate::diagnostic::Result;
 /// Every function, under the heading that the manual lists it by.
 const GROUPS: &[(&str, &[Function])] = &[
     ("Conditions and NULL", conditional::FUNCTIONS),
+    ("Casts", casts::FUNCTIONS),
+    ("Arithmetic", math::FUNCTIONS),
+    ("Rounding", rounding::FUNCTIONS),
+    ("Bits and bases", bits::FUNCTIONS),
+    ("Random values", random::FUNCTIONS),
     ("Strings", text::FUNCTIONS),
+    ("Searching in strings", search::FUNCTIONS),
+    ("Regular expressions", regex::FUNCTIONS),
+    ("Formatting", format::FUNCTIONS),
+    ("Encodings", encoding::FUNCTIONS),
+    ("Hashes", hash::FUNCTIONS),
+    ("Parts of dates", date_part::FUNCTIONS),
+    ("Date arithmetic", date_math::FUNCTIONS),
+    ("Making and converting dates", date_convert::FUNCTIONS),
+    ("JSON", json::FUNCTIONS),
     ("Session", session::FUNCTIONS),
 ];
 

@@ -95,7 +95,7 @@ pub fn arithmetic(
 }
 
 #[inline(always)]
-pub(super) fn integers(op: Arithmetic, a: i64, b: i64, ty: &DataType) -> Result<i64> {
+pub fn integers(op: Arithmetic, a: i64, b: i64, ty: &DataType) -> Result<i64> {
     let result = match op {
         Add => a.checked_add(b),
         Subtract => a.checked_sub(b),

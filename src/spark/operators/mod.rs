@@ -1,6 +1,6 @@
 //! Operators, and the expressions with a syntax of their own.
 
-pub(super) mod arithmetic;
+mod arithmetic;
 mod compare;
 mod like;
 mod logic;
@@ -10,7 +10,7 @@ use arrow::datatypes::DataType;
 use datafusion::logical_expr::Operator;
 use sqlparser::ast::{BinaryOperator, UnaryOperator};
 
-pub(super) use self::arithmetic::{Arithmetic, arithmetic, negate};
+pub(super) use self::arithmetic::{Arithmetic, arithmetic, integers, negate, signed};
 pub use self::compare::{between, comparable, comparison_operands, in_list};
 pub(super) use self::compare::{compare, normalize, require_order};
 pub use self::like::like;
