@@ -68,14 +68,15 @@ impl Draft {
         } else {
             self.file.persist_noclobber(&self.target)
         }?;
-        // Only Unix lets a folder be opened and flushed.
-        if cfg!(unix) {
-            for folder in self.target.ancestors().skip(1).take(1 + self.new_folders) {
-                File::open(folder)?.sync_all()?;
-            }
-        }
-        Ok(())
+        flush_folders(&self.target, 1 + self.new_folders)
     }
+}
+
+/// Makes a file's name last, by flushing the nearest `count` folders above it.
+pub fn flush_folders(file: &std::path::Path, count: usize) -> io::Result<()> {
+    // Only Unix lets a folder be opened and flushed.
+    let mut folders = file.ancestors().skip(1).take(if cfg!(unix) { count } else { 0 });
+    folders.try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
 fn failed(path: &std::path::Path, error: io::Error) -> Error {

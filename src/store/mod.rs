@@ -22,6 +22,7 @@ mod staged;
 mod table;
 mod transaction;
 mod vacuum;
+mod write;
 
 pub use changes::ChangeFeed;
 pub use commit::{CommitInfo, Committed};
@@ -36,3 +37,4 @@ pub use staged::{FileChanges, StagedFiles};
 pub use table::Table;
 pub use transaction::{FileTotals, Transaction};
 pub use vacuum::Vacuum;
+pub use write::{ChangeWriter, file_size};
