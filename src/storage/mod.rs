@@ -38,6 +38,14 @@ impl Storage {
         Self::default()
     }
 
+    /// Storage in which `store` stands in for the bucket of `location`.
+    #[cfg(test)]
+    pub fn with_store(location: &Location, store: Arc<dyn ObjectStore>) -> Self {
+        let storage = Self::new();
+        storage.state().stores.insert(location.bucket().to_string(), store);
+        storage
+    }
+
     /// The store in which [`Location::path`] finds `location`.
     pub fn store(&self, location: &Location) -> Result<Arc<dyn ObjectStore>> {
         let mut state = self.state();

@@ -17,7 +17,7 @@ use percent_encoding::percent_decode_str;
 use roaring::RoaringTreemap;
 use url::Url;
 
-use super::log::{CONCURRENT_REQUESTS, DeletionVector, Log};
+use super::log::{CONCURRENT_REQUESTS, DeletionVector, Log, found};
 use super::{DataFile, Snapshot, partition};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::Location;
@@ -103,23 +103,27 @@ impl Snapshot {
     /// The positions of the rows that the file's deletion vector hides.
     pub async fn deleted_rows(&self, file: &DataFile) -> Result<RoaringTreemap> {
         let Some(vector) = file.deletion_vector.clone() else { return Ok(RoaringTreemap::new()) };
-        let (path, url) = (self.log.vector_path(&vector)?, self.location().folder_url());
-        match self
-            .log
-            .kernel(move |engine| vector.descriptor()?.read(engine.storage_handler(), &url))
-            .await?
-        {
-            Ok(rows) => Ok(rows),
-            Err(error) => Err(match path {
-                Some(path) if super::log::found(self.log.store.head(&path).await)?.is_none() => {
-                    self.log.missing_file(&path)
-                }
-                _ => self.log.damaged(format_args!(
-                    "the deletion vector of {} cannot be read: {error}",
-                    file.path
-                )),
-            }),
-        }
+        let unreadable = |name: &str| {
+            self.log.damaged(format_args!("the deletion vector of {name} cannot be read"))
+        };
+        let Some(path) = self.log.vector_path(&vector)? else {
+            let url = self.location().folder_url();
+            let inline = self
+                .log
+                .kernel(move |engine| vector.descriptor()?.read(engine.storage_handler(), &url));
+            return inline.await?.map_err(|_| unreadable(&file.path));
+        };
+        // The kernel would fetch the whole file, which may hold the vectors of thousands of others.
+        let start = vector.offset.unwrap_or(1) as u64;
+        let stored = found(
+            self.log.store.get_range(&path, start..start + vector.size_in_bytes as u64 + 8).await,
+        )
+        .map_err(|error| {
+            error.context(format_args!("reading {}", path.filename().unwrap_or_default()))
+        })?;
+        decode_vector(&stored.ok_or_else(|| self.log.missing_file(&path))?).ok_or_else(|| {
+            unreadable(&format!("{}, in {},", file.path, path.filename().unwrap_or_default()))
+        })
     }
 
     /// The name of one of these files or their deletion vectors that is not in the store.
@@ -130,7 +134,7 @@ impl Snapshot {
             .collect::<Result<Vec<_>>>()?
             .concat();
         let missing = futures::stream::iter(paths).map(|path| async move {
-            let exists = super::log::found(self.log.store.head(&path).await)?.is_some();
+            let exists = found(self.log.store.head(&path).await)?.is_some();
             Ok(path.filename().filter(|_| !exists).map(String::from))
         });
         missing
@@ -156,6 +160,18 @@ impl Snapshot {
             .try_fold(0, |total, rows| async move { Ok(total + rows) })
             .await
     }
+}
+
+/// A stored deletion vector is a length, a magic number, a bitmap, and a checksum of those two.
+fn decode_vector(stored: &[u8]) -> Option<RoaringTreemap> {
+    const PORTABLE_BITMAP: u32 = 1_681_511_377;
+    let (body, checksum) = stored.get(4..)?.split_last_chunk()?;
+    let mut crc = flate2::Crc::new();
+    crc.update(body);
+    let bitmap = body
+        .strip_prefix(&PORTABLE_BITMAP.to_le_bytes())
+        .filter(|_| crc.sum().to_be_bytes() == *checksum)?;
+    RoaringTreemap::deserialize_from(bitmap).ok()
 }
 
 /// Ranged reads of one data file.

@@ -20,6 +20,8 @@ mod schema;
 mod snapshot;
 mod staged;
 mod table;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod vacuum;
 mod write;

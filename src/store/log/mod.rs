@@ -15,6 +15,7 @@ use futures::stream::BoxStream;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use parquet::errors::ParquetError;
 
 pub use action::{Actions, DataFile, DeletionVector, Format, Mark, Metadata};
 pub use listing::Listing;
@@ -133,7 +134,8 @@ impl Log {
         Ok(put.e_tag)
     }
 
-    /// Runs a job of the Delta kernel, which blocks.
+    /// Runs a job of the Delta kernel, which blocks. The outer error is the store's, and the inner
+    /// one is about what was read.
     pub async fn kernel<T: Send + 'static>(
         &self,
         job: impl FnOnce(&dyn Engine) -> delta_kernel::DeltaResult<T> + Send + 'static,
@@ -142,12 +144,27 @@ impl Log {
         let url = self.location.folder_url();
         let engine = default_logstore(table, self.store.clone(), &url, &StorageConfig::default())
             .engine(None);
-        Ok(tokio::task::spawn_blocking(move || job(engine.as_ref())).await?)
+        match tokio::task::spawn_blocking(move || job(engine.as_ref())).await? {
+            Err(error) if is_from_store(&error) => {
+                Err(Diagnostic::error(Code::Storage, error.to_string()))
+            }
+            outcome => Ok(outcome),
+        }
     }
 
     pub fn damaged(&self, what: impl Display) -> Diagnostic {
         Diagnostic::error(Code::DeltaLog, format!("the table at {} is damaged: {what}", self.location))
             .help("put the file back from a backup; versions before the damage can still be read with VERSION AS OF")
+    }
+}
+
+fn is_from_store(error: &delta_kernel::Error) -> bool {
+    use delta_kernel::Error::{Arrow, Backtraced, ObjectStore, Parquet};
+    match error {
+        Backtraced { source, .. } => is_from_store(source),
+        Parquet(ParquetError::External(cause)) => cause.is::<Error>(),
+        Arrow(arrow::error::ArrowError::ExternalError(cause)) => cause.is::<Error>(),
+        other => matches!(other, ObjectStore(_)),
     }
 }
 

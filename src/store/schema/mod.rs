@@ -1,6 +1,7 @@
 //! A table's schema as the log stores it, and the [`Definition`] that it stands for.
 
 mod define;
+mod elements;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use super::properties::{self, BOOKKEEPING, COLUMN_MAPPING};
 use super::protocol::{Protocol, refusal};
 use super::{Column, Definition};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::syntax::parse_type;
 use crate::types::{Field, SqlType};
 
 const COMMENT: &str = "comment";
@@ -245,18 +247,5 @@ fn copy_lengths(declared: &SqlType, ty: &mut SqlType) {
                 .for_each(|(declared, field)| copy_lengths(&declared.ty, &mut field.ty));
         }
         _ => {}
-    }
-}
-
-fn parse_type(text: &str) -> Result<SqlType> {
-    let numbers: Vec<u32> =
-        text.split(['(', ',', ')']).filter_map(|part| part.trim().parse().ok()).collect();
-    match (text.split('(').next(), &numbers[..]) {
-        (Some("decimal"), &[precision @ 1..=38, scale @ 0..=38]) => {
-            Ok(SqlType::Decimal(precision as u8, scale as u8))
-        }
-        (Some("varchar"), &[length]) => Ok(SqlType::Varchar(length)),
-        (Some("char"), &[length]) => Ok(SqlType::Char(length)),
-        _ => Err(Diagnostic::unsupported(text)),
     }
 }

@@ -201,22 +201,15 @@ pub fn not_depended_on(definition: &Definition, path: &[String]) -> Result<()> {
         Some((format!("the generated column `{}`", column.name), column.generated()?.to_string()))
     });
     for (dependant, sql) in constraints.chain(generated) {
-        let reads = visit_expressions(
-            &sqlparser::parser::Parser::new(&sqlparser::dialect::DatabricksDialect)
-                .try_with_sql(&sql)
-                .and_then(|mut parser| parser.parse_expr())
-                .map_err(Diagnostic::internal)?,
-            |expr| {
-                let parts = match expr {
-                    Expr::Identifier(name) => std::slice::from_ref(name),
-                    Expr::CompoundIdentifier(parts) => parts,
-                    _ => return ControlFlow::Continue(()),
-                };
-                let overlaps =
-                    parts.iter().zip(path).all(|(part, name)| same_name(&part.value, name));
-                if overlaps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            },
-        );
+        let reads = visit_expressions(&crate::syntax::parse_expr(&sql)?, |expr| {
+            let parts = match expr {
+                Expr::Identifier(name) => std::slice::from_ref(name),
+                Expr::CompoundIdentifier(parts) => parts,
+                _ => return ControlFlow::Continue(()),
+            };
+            let overlaps = parts.iter().zip(path).all(|(part, name)| same_name(&part.value, name));
+            if overlaps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
         if reads.is_break() {
             return Err(Diagnostic::error(
                 Code::DeltaFeature,

@@ -66,11 +66,13 @@ impl ChangeWriter {
 
     /// Adds rows that have all of the table's columns. The rows of one `stream` stay together and in order.
     pub async fn insert(&self, stream: usize, rows: RecordBatch) -> Result<()> {
+        self.target.snapshot.check_elements(&rows)?;
         self.inserter.insert(stream, rows).await
     }
 
     /// Gives rows new values. Every call names the same columns, and no row is named twice.
     pub async fn update(&self, ids: Int64Array, values: RecordBatch) -> Result<()> {
+        self.target.snapshot.check_elements(&values)?;
         self.edits.update(ids, values)
     }
 
