@@ -1,0 +1,213 @@
+//! A governed write as plain data: what is left of a statement once the rules have had their say.
+//!
+//! A column is named by its position in [`WriterCall::definition`]. Expressions and queries are
+//! syntax trees, so an engine can plan them or print them.
+
+use sqlparser::ast::{Expr, Ident, Query};
+
+use crate::diagnostic::{Diagnostic, Severity, Span};
+use crate::store::Definition;
+use crate::syntax::MergeWhen;
+use crate::types::{Field, SqlType};
+
+/// One call of the table writer. Only the compiler makes one, so no engine can skip a rule.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct WriterCall {
+    /// The table's full name, for messages.
+    pub table: String,
+    /// The table as the call leaves it.
+    pub definition: Definition,
+    /// How the table comes by that definition.
+    pub reshape: Reshape,
+    pub action: Action,
+    /// What each written row must meet.
+    pub rules: RowRules,
+    /// What the rows that are already there must meet, for the new definition to hold.
+    pub requirements: Vec<Requirement>,
+    /// What the rules changed, for `EXPLAIN`.
+    pub notes: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// What happens to the table's definition, ahead of its rows.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reshape {
+    Keep,
+    /// There is no table yet.
+    Create,
+    /// The rows stay.
+    Alter,
+    /// `CREATE OR REPLACE`. The source still reads the table as it was.
+    Replace,
+    /// A column or nested field gets another name, and keeps its data.
+    Rename {
+        path: Vec<String>,
+        to: String,
+    },
+}
+
+/// What happens to the rows.
+#[derive(Debug, Clone)]
+pub enum Action {
+    /// Every row goes, and these come. Without rows it is `TRUNCATE` or a bare `CREATE TABLE`.
+    Overwrite(Option<Load>),
+    Append(Load),
+    Upsert(Box<Merge>),
+    /// Without rows it is `TRUNCATE .. PARTITION`.
+    OverwritePartition {
+        replaced: Replaced,
+        rows: Option<Load>,
+    },
+    Update {
+        alias: Option<Ident>,
+        filter: Box<Expr>,
+        sets: Vec<Set>,
+    },
+    Delete {
+        alias: Option<Ident>,
+        filter: Box<Expr>,
+    },
+    /// No row changes.
+    ApplyMetadata,
+    /// `CREATE TABLE IF NOT EXISTS` found the table.
+    Nothing,
+}
+
+/// The rows that a partition overwrite replaces.
+#[derive(Debug, Clone)]
+pub enum Replaced {
+    /// `REPLACE WHERE`. Each new row must meet the condition too.
+    Where(Box<Expr>),
+    /// `PARTITION (d = v)`, as `d = CAST(v AS ..)` or `d IS NULL`. The new rows hold those values.
+    Named(Box<Expr>),
+    /// The partitions that the new rows fall in.
+    Dynamic,
+}
+
+/// New rows, one for each row of a query.
+#[derive(Debug, Clone)]
+pub struct Load {
+    pub source: Source,
+    /// One for each column of the table.
+    pub values: Vec<Value>,
+}
+
+/// The query that a write takes rows from.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub query: Box<Query>,
+    pub wanted: Wanted,
+    /// The query's columns under `wanted`. Names may repeat.
+    pub columns: Vec<Field>,
+}
+
+/// The types that a query's columns are headed for, so that text in a file is read as just that.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Wanted {
+    ByPosition(Vec<Option<SqlType>>),
+    /// Names match in any case.
+    ByName(Vec<(String, SqlType)>),
+}
+
+/// Where a column's value comes from. It is then cast to the column's type, checked.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    /// The source's column at this position.
+    Source(usize),
+    /// An expression in the scope of its statement. In a [`Load`] it reads no column.
+    Expr(Box<Expr>),
+    /// An expression over the row as it will be stored, by bare column names: a generated column,
+    /// or a default that reads other columns. It reads no column that is derived itself.
+    Derived(Box<Expr>),
+}
+
+/// One assignment of an update. Two in a list never overlap.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Set {
+    pub column: usize,
+    /// The way to a nested field, as its position in each struct. Empty for the whole column.
+    pub fields: Vec<usize>,
+    pub value: Value,
+}
+
+/// `MERGE`, and `UPSERT` as the merge that it stands for.
+#[derive(Debug, Clone)]
+pub struct Merge {
+    /// Without one, the table's name qualifies its columns.
+    pub alias: Option<Ident>,
+    pub source: Source,
+    /// What qualifies the source's columns. Never empty.
+    pub source_qualifier: Vec<String>,
+    pub on: Expr,
+    /// In order. A row takes the first clause that it fits.
+    pub clauses: Vec<Clause>,
+    /// `UPSERT`'s keys, as positions in the source: unique and not NULL there. Empty for `MERGE`.
+    pub source_keys: Vec<usize>,
+}
+
+/// `WHEN .. [AND condition] THEN effect`.
+#[derive(Debug, Clone)]
+pub struct Clause {
+    pub when: MergeWhen,
+    pub condition: Option<Expr>,
+    pub effect: Effect,
+}
+
+/// What a clause does with its rows.
+#[derive(Debug, Clone)]
+pub enum Effect {
+    /// Never empty.
+    Update(Vec<Set>),
+    Delete,
+    /// One value for each column of the table.
+    Insert(Vec<Value>),
+}
+
+/// The rules that only rows can answer.
+#[derive(Debug, Clone, Default)]
+pub struct RowRules {
+    /// The table's columns, with NOT NULL wherever the table, its contract or its key says so.
+    pub columns: Vec<Field>,
+    /// The contract's checks, the table's constraints, and generated columns that were given values.
+    pub checks: Vec<Check>,
+    /// The primary key's columns. Empty if there is none to enforce.
+    pub key: Vec<usize>,
+}
+
+/// A condition that must be true of a row, so NULL fails it.
+#[derive(Debug, Clone)]
+pub struct Check {
+    pub name: String,
+    /// Over the row as stored, by bare column names.
+    pub condition: Expr,
+    pub severity: Severity,
+    /// Whether the table has it as a constraint, so that the rows already there are known to pass.
+    pub stored: bool,
+    /// Where the contract declares it.
+    pub declared: Option<Span>,
+}
+
+/// A condition on the rows that a table already has.
+#[derive(Debug, Clone)]
+pub struct Requirement {
+    /// What is asked, to go after "N rows fail": ``the check `positive` ``, ``NOT NULL on `id` ``.
+    pub what: String,
+    /// Must be true of each row, by bare column names.
+    pub condition: Expr,
+}
+
+impl WriterCall {
+    /// The call's name: `overwrite`, `append`, and so on.
+    pub fn name(&self) -> &'static str {
+        match self.action {
+            Action::Overwrite(_) | Action::Nothing => "overwrite",
+            Action::Append(_) => "append",
+            Action::Upsert(_) => "upsert",
+            Action::OverwritePartition { .. } => "overwrite_partition",
+            Action::Update { .. } => "update",
+            Action::Delete { .. } => "delete",
+            Action::ApplyMetadata => "apply_metadata",
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! A statement and its table's contract to one [`WriterCall`].
+
+mod call;
+
+pub use call::*;
