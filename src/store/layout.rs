@@ -95,6 +95,35 @@ impl Layout {
         exact.or_else(|| among.iter().position(|field| same_name(field.name(), wanted.name())))
     }
 
+    /// Whether a file holds a column, or a field of one, that the table no longer has.
+    pub fn has_dropped(&self, file: &Schema) -> bool {
+        self.has_more(file.fields(), self.physical.fields())
+    }
+
+    fn has_more(&self, stored: &Fields, known: &Fields) -> bool {
+        let pairs = known.iter().filter_map(|known| Some((self.find_field(known, stored)?, known)));
+        let alike =
+            pairs.filter(|(at, known)| !self.is_wider(stored[*at].data_type(), known.data_type()));
+        alike.count() < stored.len()
+    }
+
+    fn is_wider(&self, stored: &DataType, known: &DataType) -> bool {
+        use DataType::{List, Map, Struct};
+        match (stored, known) {
+            (Struct(stored), Struct(known)) => self.has_more(stored, known),
+            (List(stored), List(known)) => self.is_wider(stored.data_type(), known.data_type()),
+            // Writers differ in what they call a map's key and value.
+            (Map(stored, _), Map(known, _)) => match (stored.data_type(), known.data_type()) {
+                (Struct(stored), Struct(known)) => stored
+                    .iter()
+                    .zip(known)
+                    .any(|(stored, known)| self.is_wider(stored.data_type(), known.data_type())),
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+
     /// A column as read from a file, in the table's type.
     pub fn conform(&self, column: usize, stored: &ArrayRef) -> Result<ArrayRef> {
         let logical = self.logical.field(column);

@@ -168,26 +168,6 @@ impl Transaction {
         }
     }
 
-    /// Takes over the work of a transaction that began at this one's [`Self::snapshot`].
-    pub fn absorb(&mut self, later: Transaction) {
-        let Self {
-            table: _,
-            base: _,
-            wanted,
-            reads,
-            staged,
-            change_files,
-            data_change,
-            unrecorded_change,
-        } = later;
-        self.wanted = wanted;
-        self.reads.absorb(&reads);
-        self.staged.extend(staged);
-        self.change_files.extend(change_files);
-        self.data_change |= data_change;
-        self.unrecorded_change |= unrecorded_change;
-    }
-
     /// The files that the commit would add and remove.
     pub fn totals(&self) -> FileTotals {
         let (added, removed) = self.difference();

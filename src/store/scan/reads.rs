@@ -34,14 +34,6 @@ impl ReadLog {
         Ok(())
     }
 
-    pub(in crate::store) fn absorb(&self, other: &ReadLog) {
-        let Reads { everything, filters, paths } = other.reads().clone();
-        let mut reads = self.reads();
-        reads.everything |= everything;
-        reads.filters.extend(filters);
-        reads.paths.extend(paths);
-    }
-
     pub(super) fn note<'a>(
         &self,
         filter: Arc<Filter>,
