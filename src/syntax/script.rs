@@ -56,6 +56,12 @@ pub fn parse_script(source: Arc<Source>) -> Result<Vec<Statement>> {
     Ok(statements)
 }
 
+/// One statement that a program has put together, in which nothing is a variable.
+pub fn parse_generated(source: Arc<Source>) -> Result<Statement> {
+    let start = Origin { offset: 0, location: Location::new(1, 1), magic: false };
+    parse_statement(&source, start, source.text.len(), Binding::Never)
+}
+
 /// Whether typed text ends with a semicolon that is outside strings and comments.
 pub fn is_complete(text: &str) -> bool {
     let last = lexemes(text).filter(|lexeme| lexeme.kind != LexemeKind::Comment).last();

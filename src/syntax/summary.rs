@@ -77,15 +77,18 @@ fn shortened(tokens: &[Token], values_rows: &[Range<usize>], hide_literals: bool
     text
 }
 
-/// The text with a `*` for each byte inside its strings, so that spans still fit it.
+/// The text with a `*` for each byte of its numbers and inside its strings, so that spans still fit.
 pub fn blank_literals(text: &str) -> String {
     let mut blanked = String::with_capacity(text.len());
-    for Lexeme { kind: _, range } in
-        lexemes(text).filter(|lexeme| lexeme.kind == LexemeKind::String)
-    {
-        let inside = range.start
-            + text[range.clone()].find(['\'', '"']).map_or(0, |quote| quote + 1)
-            ..range.end - 1;
+    for Lexeme { kind, range } in lexemes(text) {
+        let inside = match kind {
+            LexemeKind::Number => range,
+            LexemeKind::String => {
+                let quote = text[range.clone()].find(['\'', '"']).map_or(0, |quote| quote + 1);
+                range.start + quote..range.end - 1
+            }
+            _ => continue,
+        };
         blanked += &text[blanked.len()..inside.start];
         blanked.extend(text[inside].bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }));
     }

@@ -15,7 +15,11 @@ use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 
 /// The values of `:name` and `${name}`, as text. Names ignore case.
 #[derive(Clone, Debug, Default)]
-pub struct Variables(BTreeMap<String, Value>);
+pub struct Variables {
+    given: BTreeMap<String, Value>,
+    /// Those made by `DECLARE`, which only a bare name in `IDENTIFIER(..)` reads as text.
+    declared: BTreeMap<String, String>,
+}
 
 #[derive(Clone, Debug)]
 struct Value {
@@ -26,27 +30,35 @@ struct Value {
 impl Variables {
     /// Sets a value that a bare `${name}` reads as one name or one literal.
     pub fn set(&mut self, name: &str, text: impl Into<String>) {
-        self.0.insert(name.to_lowercase(), Value { text: text.into(), is_string: false });
+        self.given.insert(name.to_lowercase(), Value { text: text.into(), is_string: false });
     }
 
     /// Sets a value that is a string wherever it stands.
     pub fn set_string(&mut self, name: &str, text: impl Into<String>) {
-        self.0.insert(name.to_lowercase(), Value { text: text.into(), is_string: true });
+        self.given.insert(name.to_lowercase(), Value { text: text.into(), is_string: true });
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(&name.to_lowercase()).map(|value| value.text.as_str())
+        self.given.get(&name.to_lowercase()).map(|value| value.text.as_str())
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.remove(&name.to_lowercase());
+        self.given.remove(&name.to_lowercase());
+    }
+
+    /// Sets a declared variable's text, or with `None` takes it away.
+    pub fn set_declared(&mut self, name: &str, text: Option<&str>) {
+        match text {
+            Some(text) => self.declared.insert(name.to_lowercase(), text.into()),
+            None => self.declared.remove(&name.to_lowercase()),
+        };
     }
 
     fn value(&self, name: &str) -> Result<&Value> {
-        self.0.get(&name.to_lowercase()).ok_or_else(|| {
+        self.given.get(&name.to_lowercase()).ok_or_else(|| {
             Diagnostic::error(Code::Variable, format!("the variable `{name}` is not set"))
                 .help(format!("set it with `-v {name}=VALUE`"))
-                .maybe_help(did_you_mean(name, self.0.keys()))
+                .maybe_help(did_you_mean(name, self.given.keys()))
         })
     }
 }
@@ -225,7 +237,10 @@ impl<'a, 'v> Tokenizer<'a, 'v> {
             match token.kind {
                 Kind::String | Kind::Number => text += &token.text,
                 Kind::Word | Kind::QuotedName if !is_call => {
-                    text += &variables.value(&token.text)?.text
+                    text += match variables.declared.get(&token.text.to_lowercase()) {
+                        Some(declared) => declared,
+                        None => &variables.value(&token.text)?.text,
+                    }
                 }
                 _ if matches!(&*token.key, "||" | "CONCAT" | "(" | "," | ")") => {}
                 _ => {

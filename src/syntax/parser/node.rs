@@ -164,3 +164,8 @@ pub(super) fn query(body: SetExpr) -> Box<Query> {
         pipe_operators: Vec::new(),
     })
 }
+
+/// `SELECT value`.
+pub fn select_of(value: Expr) -> Box<Query> {
+    query(SetExpr::Select(select(Span::empty(), vec![SelectItem::UnnamedExpr(value)], Vec::new())))
+}

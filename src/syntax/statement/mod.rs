@@ -143,3 +143,18 @@ pub enum Setting {
     /// `REMOVE WIDGET name`.
     RemoveWidget(Ident),
 }
+
+impl Setting {
+    /// The declared variables that get a value.
+    pub fn assigned_variables(&self) -> Vec<&Ident> {
+        match self {
+            Setting::Declare { names, .. } | Setting::SetVariablesFrom { names, .. } => {
+                names.iter().collect()
+            }
+            Setting::SetVariables(assignments) => {
+                assignments.iter().map(|(name, _)| name).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
