@@ -1,8 +1,12 @@
 //! A SQL shell for Delta Lake tables that are governed by contracts.
 pub mod syntax;
 
+pub mod catalog;
 pub mod compile;
+pub mod contract;
 pub mod diagnostic;
+pub mod document;
+pub mod project;
 pub mod spark;
 pub mod storage;
 pub mod store;
