@@ -6,6 +6,7 @@ pub mod compile;
 pub mod contract;
 pub mod diagnostic;
 pub mod document;
+pub mod files;
 pub mod governance;
 pub mod project;
 pub mod spark;

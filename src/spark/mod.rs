@@ -14,7 +14,7 @@ mod kernel;
 mod literal;
 mod operators;
 mod typed;
-mod value;
+pub(crate) mod value;
 
 pub use cast::{CastMode, can_store, cast, cast_array, coerce, show_array};
 pub use coercion::{common_type, unify};
@@ -27,3 +27,4 @@ pub use operators::{
 };
 pub use typed::{Typed, compile, is_interval, type_name};
 pub use value::zone::Zone;
+pub(crate) use {cast::parse_value, kernel::Builder};

@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{
+    DataType, Field, FieldRef, Fields, Int64Type, Schema, SchemaRef, TimeUnit,
+    TimestampNanosecondType,
+};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY as FIELD_ID;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
@@ -66,6 +69,16 @@ impl Layout {
             partitions: partitions.collect::<Result<_>>()?,
             mapping,
         })
+    }
+
+    /// For Parquet files outside any table, whose columns go by name.
+    pub fn plain(schema: SchemaRef) -> Self {
+        Self {
+            logical: schema.clone(),
+            physical: schema,
+            partitions: Vec::new(),
+            mapping: Mapping::None,
+        }
     }
 
     pub fn is_mapped(&self) -> bool {
@@ -193,6 +206,11 @@ impl Layout {
                     false,
                 )?)
             }
+            // Arrow would round a time before 1970 up.
+            (Timestamp(TimeUnit::Nanosecond, _), _, Timestamp(..)) => {
+                let nanos = stored.as_primitive::<TimestampNanosecondType>();
+                cast(&nanos.unary::<_, Int64Type>(|nanos| nanos.div_euclid(1000)), logical)?
+            }
             // Stored instants are in UTC whatever the file calls them, so only the unit changes.
             (Timestamp(..), _, Timestamp(..)) => {
                 cast(&cast(&cast(stored, &types::timestamp_ntz())?, &DataType::Int64)?, logical)?
@@ -264,7 +282,7 @@ pub fn reader_metadata(footer: Arc<ParquetMetaData>) -> Result<ArrowReaderMetada
             DataType::List(element) => DataType::List(retype(element, leaves)),
             DataType::Map(entries, sorted) => DataType::Map(retype(entries, leaves), *sorted),
             leaf => match (leaves.next(), leaf) {
-                (Some(PhysicalType::INT96), _) => DataType::Timestamp(TimeUnit::Microsecond, None),
+                (Some(PhysicalType::INT96), _) => types::timestamp(),
                 (_, DataType::Utf8) => types::STRING,
                 _ => leaf.clone(),
             },

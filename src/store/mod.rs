@@ -35,7 +35,7 @@ pub use layout::Layout;
 pub use log::{DataFile, DeletionVector};
 pub use optimize::Arrangement;
 pub use restore::Restored;
-pub use scan::{ROW_BITS, ROW_ID, ReadLog, TableScan};
+pub use scan::{Filter, ROW_BITS, ROW_ID, ReadLog, TableScan};
 pub use snapshot::Snapshot;
 pub use staged::{FileChanges, StagedFiles};
 pub use table::Table;

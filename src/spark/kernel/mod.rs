@@ -20,7 +20,7 @@ use datafusion::logical_expr::{
 
 pub use self::read::Cell;
 pub use self::rows::{Row, Rows};
-pub use self::write::{Value, out_of_range};
+pub use self::write::{Builder, Value, out_of_range};
 use super::Typed;
 use crate::diagnostic::Result;
 

@@ -83,7 +83,7 @@ pub fn out_of_range(value: impl fmt::Display, ty: &DataType) -> Diagnostic {
         )
 }
 
-pub(super) struct Builder {
+pub struct Builder {
     ty: DataType,
     nulls: NullBufferBuilder,
     data: Data,
@@ -100,7 +100,7 @@ enum Data {
 }
 
 impl Builder {
-    pub(super) fn new(ty: &DataType, rows: usize) -> Self {
+    pub fn new(ty: &DataType, rows: usize) -> Self {
         let long = |max: i64| Data::Long { values: Vec::with_capacity(rows), max };
         let data = match (ty, IntervalType::from_arrow(ty)) {
             (_, Some(interval)) => {
@@ -129,7 +129,7 @@ impl Builder {
 
     /// Adds a value. An atomic value that fails leaves nothing behind.
     #[inline(always)]
-    pub(super) fn push(&mut self, value: Value) -> Result<()> {
+    pub fn push(&mut self, value: Value) -> Result<()> {
         match (&mut self.data, value) {
             (Data::Long { values, max }, Value::Long(value)) => {
                 if value > *max || value < !*max {
@@ -189,7 +189,7 @@ impl Builder {
         Ok(())
     }
 
-    pub(super) fn push_null(&mut self) {
+    pub fn push_null(&mut self) {
         self.nulls.append_null();
         match &mut self.data {
             Data::Long { values, .. } => values.push(0),
@@ -202,7 +202,7 @@ impl Builder {
         }
     }
 
-    pub(super) fn finish(mut self) -> Result<ArrayRef> {
+    pub fn finish(mut self) -> Result<ArrayRef> {
         fn narrow<A, B: ArrowNativeType>(
             values: Vec<A>,
             convert: impl Fn(A) -> B,
