@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType::{self, *};
 use itertools::Itertools;
 
+use super::cast::is_widening;
 use super::value::decimal::MAX_PRECISION;
 use super::{Typed, Zone, coerce, is_interval};
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -71,6 +72,28 @@ pub(super) fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
         }
         _ => return None,
     })
+}
+
+/// Like [`wider`], where a string goes only with strings.
+pub(super) fn wider_alike(a: &DataType, b: &DataType) -> Option<DataType> {
+    wider(a, b).filter(|_| pairwise(a, b, &|a, b| a.is_string() == b.is_string()))
+}
+
+/// Like [`wider_alike`], where a decimal goes only with integers that it holds.
+pub(super) fn tightest(a: &DataType, b: &DataType) -> Option<DataType> {
+    let holds = |a: &DataType, b: &DataType| !a.is_decimal() || b.is_integer() && is_widening(b, a);
+    wider_alike(a, b).filter(|_| pairwise(a, b, &|a, b| holds(a, b) && holds(b, a)))
+}
+
+/// Whether `test` passes wherever two types of one shape differ, but for NULL.
+fn pairwise(a: &DataType, b: &DataType, test: &impl Fn(&DataType, &DataType) -> bool) -> bool {
+    match (a, b) {
+        (List(a), List(b)) | (Map(a, _), Map(b, _)) => pairwise(a.data_type(), b.data_type(), test),
+        (Struct(a), Struct(b)) => {
+            a.iter().zip(b).all(|(a, b)| pairwise(a.data_type(), b.data_type(), test))
+        }
+        _ => a == b || a.is_null() || b.is_null() || test(a, b),
+    }
 }
 
 /// The precision and scale that hold every value of an integer or decimal type.

@@ -47,23 +47,7 @@ impl Typed {
 
     /// Whether it has the same value on every row, without reading any.
     pub(super) fn is_constant(&self) -> bool {
-        let varies = |expr: &Expr| {
-            Ok(expr.is_volatile_node()
-                || matches!(
-                    expr,
-                    Expr::Column(_)
-                        | Expr::OuterReferenceColumn(..)
-                        | Expr::AggregateFunction(_)
-                        | Expr::WindowFunction(_)
-                        | Expr::ScalarSubquery(_)
-                        | Expr::InSubquery(_)
-                        | Expr::SetComparison(_)
-                        | Expr::Exists(_)
-                        | Expr::Placeholder(_)
-                        | Expr::Unnest(_)
-                        | Expr::LambdaVariable(_)
-                ))
-        };
+        let varies = |expr: &Expr| Ok(expr.is_volatile_node() || reads_rows(expr));
         matches!(self.expr.exists(varies), Ok(false))
     }
 
@@ -84,6 +68,24 @@ impl Typed {
             ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0)?,
         }))
     }
+}
+
+/// Whether a node gets its value from the query, and not from its operands alone.
+pub(super) fn reads_rows(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::Column(_)
+            | Expr::OuterReferenceColumn(..)
+            | Expr::AggregateFunction(_)
+            | Expr::WindowFunction(_)
+            | Expr::ScalarSubquery(_)
+            | Expr::InSubquery(_)
+            | Expr::SetComparison(_)
+            | Expr::Exists(_)
+            | Expr::Placeholder(_)
+            | Expr::Unnest(_)
+            | Expr::LambdaVariable(_)
+    )
 }
 
 /// An expression that can be evaluated on batches of `schema`, outside any plan.

@@ -97,7 +97,7 @@ fn rebuild(array: &ArrayRef, to: &DataType, convert: Convert) -> Result<ArrayRef
 }
 
 /// The items of the lists that are not NULL.
-fn visible(
+pub fn visible(
     offsets: &OffsetBuffer<i32>,
     nulls: Option<&NullBuffer>,
     items: &ArrayRef,
@@ -114,7 +114,7 @@ fn visible(
 }
 
 /// A struct's field, NULL wherever the struct is.
-fn hide(field: &ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef> {
+pub fn hide(field: &ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef> {
     if parent.is_none() || field.data_type().is_null() {
         return Ok(field.clone());
     }

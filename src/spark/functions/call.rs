@@ -7,32 +7,52 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use hashbrown::HashMap;
 
-use super::Env;
+use super::generator::Columns;
+use super::lambda::Lambdas;
+use super::{Clauses, Env};
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
-use crate::spark::kernel::{Row, Rows, Value, kernel};
+use crate::spark::coercion::map_parts;
+use crate::spark::kernel::{Cell, Row, Rows, Value, each_row, kernel};
 use crate::spark::{Typed, Zone, can_store, coerce};
 use crate::types::{STRING, timestamp, type_name};
 
 /// How many prepared patterns are kept at once. A compiled regular expression can be large.
 const MAX_PREPARED: usize = 256;
 
-/// A scalar function.
+/// A function of any kind.
 pub struct Function {
     /// Its names, with spaces between.
     pub names: &'static str,
     /// Its parameters, as in `str STRING, pos INT, [len INT]`. The manual shows this text, and calls
     /// are checked by it: an argument is cast to its parameter's type, if that has one. `[x]` is
-    /// optional, and `...` repeats the last.
+    /// optional, and `...` repeats the last. A lambda's parameters have `;` between them.
     pub params: &'static str,
-    pub build: fn(Call) -> Result<Typed>,
+    pub build: Build,
 }
 
-pub const fn function(
-    names: &'static str,
-    params: &'static str,
-    build: fn(Call) -> Result<Typed>,
-) -> Function {
-    Function { names, params, build }
+/// How a call becomes an expression.
+pub enum Build {
+    Scalar(fn(Call) -> Result<Typed>),
+    HigherOrder(fn(Call, Lambdas) -> Result<Typed>),
+    Aggregate(fn(Call, Clauses) -> Result<Typed>),
+    Window(fn(Call, Clauses) -> Result<Typed>),
+    Generator(fn(Call) -> Result<Columns>),
+}
+
+macro_rules! entries {
+    ($($name:ident $kind:ident $build:ty,)*) => {$(
+        pub const fn $name(names: &'static str, params: &'static str, build: $build) -> Function {
+            Function { names, params, build: Build::$kind(build) }
+        }
+    )*};
+}
+
+entries! {
+    function Scalar fn(Call) -> Result<Typed>,
+    with_lambda HigherOrder fn(Call, Lambdas) -> Result<Typed>,
+    of_group Aggregate fn(Call, Clauses) -> Result<Typed>,
+    of_window Window fn(Call, Clauses) -> Result<Typed>,
+    of_rows Generator fn(Call) -> Result<Columns>,
 }
 
 /// Counts a call's arguments and casts them, by a text like [`Function::params`].
@@ -43,7 +63,7 @@ pub fn check_args(name: &str, params: &str, args: Vec<Typed>, zone: Zone) -> Res
     if args.len() < required || args.len() > each.len() && !params.contains("...") {
         let message = format!("`{name}` does not take {}", counted(args.len() as u64, "argument"));
         return Err(Diagnostic::error(Code::TypeMismatch, message)
-            .help(format!("call it as {name}({params})")));
+            .help(format!("call it as {name}({})", params.replace(';', ","))));
     }
     let cast = |(index, arg)| match each
         .get(index)
@@ -181,6 +201,33 @@ impl Call<'_> {
         let arg = std::mem::replace(&mut self.args[index], Typed::literal(ScalarValue::Null));
         self.args[index] = cast_arg(self.name, index, arg, to, self.env.zone)?;
         Ok(())
+    }
+
+    /// The element type of an argument that must be an array.
+    pub fn element(&self, index: usize) -> Result<DataType> {
+        match &self.args[index].ty {
+            DataType::List(item) => Ok(item.data_type().clone()),
+            _ => Err(self.wrong_type(index, "an ARRAY")),
+        }
+    }
+
+    /// The key and value types of an argument that must be a map.
+    pub fn key_and_value(&self, index: usize) -> Result<(DataType, DataType)> {
+        let parts =
+            map_parts(&self.args[index].ty).map(|(key, value)| (key.clone(), value.clone()));
+        parts.ok_or_else(|| self.wrong_type(index, "a MAP"))
+    }
+
+    /// The value of a constant argument that may not be NULL, as `read` reads it.
+    pub fn setting<T>(&self, index: usize, read: impl Fn(Cell) -> T) -> Result<T> {
+        let mut setting = None;
+        each_row(&[self.constant(index)?.to_array()?], |_, row| {
+            setting = row.arg(0).present().map(&read)
+        })?;
+        setting.ok_or_else(|| {
+            let message = format!("argument {} of `{}` may not be NULL", index + 1, self.name);
+            Diagnostic::error(Code::TypeMismatch, message)
+        })
     }
 
     /// The value of an argument that may not vary by row.

@@ -61,13 +61,12 @@ fn chain(call: Call, ty: DataType, hasher: Hasher) -> Result<Typed> {
 fn hash(value: Cell, seed: i64, hasher: Hasher) -> i64 {
     let int = |value: i64| hasher(&(value as i32).to_le_bytes(), seed);
     let long = |value: i64| hasher(&value.to_le_bytes(), seed);
-    let real = || if value.double().is_nan() { f64::NAN } else { value.double() + 0.0 };
     match value.ty() {
         _ if value.is_null() => seed,
         Utf8View | Binary => hasher(value.bytes(), seed),
         Int64 | Timestamp(..) => long(value.long()),
-        Float32 => int((real() as f32).to_bits().into()),
-        Float64 => long(real().to_bits() as i64),
+        Float32 => int((value.canonical() as f32).to_bits().into()),
+        Float64 => long(value.canonical().to_bits() as i64),
         Decimal128(..=18, _) => long(value.decimal().unscaled as i64),
         Decimal128(..) => {
             let unscaled = value.decimal().unscaled;

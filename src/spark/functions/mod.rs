@@ -1,5 +1,8 @@
-//! The table of scalar functions. It is constant data: an expression is built only when it is called.
+//! The table of functions. It is constant data: an expression is built only when it is called.
 
+mod aggregate;
+mod array;
+mod array_sets;
 mod bits;
 mod call;
 mod casts;
@@ -9,21 +12,35 @@ mod date_math;
 mod date_part;
 mod encoding;
 mod format;
+mod generator;
 mod hash;
+mod higher_order;
 mod json;
+mod lambda;
+mod map;
 mod math;
 mod random;
 mod regex;
 mod rounding;
 mod search;
+mod sequence;
 mod session;
+mod structs;
 mod text;
 
-pub use self::call::{Call, Function, check_args, function};
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+pub use self::aggregate::{Bound, Clauses, Frame, Over, SortKey, aggregate};
+use self::call::{Build, Call, Function, check_args, function};
+pub use self::generator::{Generator, generator};
+pub use self::json::{PathStep, json_path};
+pub use self::lambda::{Argument, higher_order};
 pub use self::session::Env;
+pub use self::structs::{field, field_at, make_struct, subscript};
 pub(super) use self::text::concat;
 use super::Typed;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 
 /// Every function, under the heading that the manual lists it by.
 const GROUPS: &[(&str, &[Function])] = &[
@@ -43,6 +60,19 @@ const GROUPS: &[(&str, &[Function])] = &[
     ("Date arithmetic", date_math::FUNCTIONS),
     ("Making and converting dates", date_convert::FUNCTIONS),
     ("JSON", json::FUNCTIONS),
+    ("Arrays", array::FUNCTIONS),
+    ("Arrays", array_sets::FUNCTIONS),
+    ("Arrays", sequence::FUNCTIONS),
+    ("Maps", map::FUNCTIONS),
+    ("Structs", structs::FUNCTIONS),
+    ("Functions that take a lambda", higher_order::FUNCTIONS),
+    ("Generators", generator::FUNCTIONS),
+    ("Aggregates", aggregate::totals::FUNCTIONS),
+    ("Aggregates", aggregate::picks::FUNCTIONS),
+    ("Aggregates", aggregate::collect::FUNCTIONS),
+    ("Statistics", aggregate::moments::FUNCTIONS),
+    ("Statistics", aggregate::percentile::FUNCTIONS),
+    ("Window functions", aggregate::window::FUNCTIONS),
     ("Session", session::FUNCTIONS),
 ];
 
@@ -55,11 +85,58 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     all().map(|(name, _)| name)
 }
 
-/// A call of a scalar function. `None` if there is none of that name.
+fn find(name: &str) -> Option<(&'static str, &'static Function)> {
+    static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| all().collect());
+    let (name, function) = BY_NAME.get_key_value(name.to_ascii_lowercase().as_str())?;
+    Some((name, function))
+}
+
+/// The function of that name, and a call of it whose arguments are counted and cast.
+fn resolve<'a>(name: &str, args: Vec<Typed>, env: &'a Env) -> Result<(&'static Build, Call<'a>)> {
+    let (name, function) = find(name).ok_or_else(|| unknown_function(name))?;
+    let args = check_args(name, function.params, args, env.zone)?;
+    Ok((&function.build, Call { name, args, env }))
+}
+
+/// The kinds of function. Each is called in a way of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Scalar,
+    HigherOrder,
+    Aggregate,
+    Window,
+    Generator,
+}
+
+pub fn function_kind(name: &str) -> Option<Kind> {
+    Some(match find(name)?.1.build {
+        Build::Scalar(_) => Kind::Scalar,
+        Build::HigherOrder(_) => Kind::HigherOrder,
+        Build::Aggregate(_) => Kind::Aggregate,
+        Build::Window(_) => Kind::Window,
+        Build::Generator(_) => Kind::Generator,
+    })
+}
+
+pub fn unknown_function(name: &str) -> Diagnostic {
+    Diagnostic::error(Code::UnknownFunction, format!("there is no function `{name}`"))
+        .maybe_help(did_you_mean(name, function_names()))
+}
+
+fn misplaced(name: &str) -> Diagnostic {
+    Diagnostic::error(Code::InvalidQuery, format!("`{name}` cannot be called here"))
+}
+
+/// A call of a scalar function. `None` if there is no function of that name.
 pub fn call(name: &str, args: Vec<Typed>, env: &Env) -> Option<Result<Typed>> {
-    let (name, function) = all().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
-    let args = check_args(name, function.params, args, env.zone);
-    Some(args.and_then(|args| (function.build)(Call { name, args, env })))
+    find(name).map(|_| scalar(name, args, env))
+}
+
+fn scalar(name: &str, args: Vec<Typed>, env: &Env) -> Result<Typed> {
+    match resolve(name, args, env)? {
+        (Build::Scalar(build), call) => build(call),
+        _ => Err(misplaced(name)),
+    }
 }
 
 /// Whether the first argument is a bare unit, as in `datediff(DAY, a, b)`. It is passed as a string.

@@ -4,6 +4,7 @@
 //! it reads through [`Cell`]s, which downcast once per batch, and writes [`Value`]s straight into
 //! the result's buffers.
 
+mod lists;
 mod read;
 mod rows;
 mod write;
@@ -18,8 +19,9 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
+pub use self::lists::{Lists, list_of};
 pub use self::read::Cell;
-pub use self::rows::{Row, Rows};
+pub use self::rows::{Row, Rows, build, each_row};
 pub use self::write::{Builder, Value, out_of_range};
 use super::Typed;
 use crate::diagnostic::Result;

@@ -1,5 +1,7 @@
 //! Reads single values from arrays of Spark's types.
 
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use arrow::array::{Array, AsArray, BinaryArray, BooleanArray, StringViewArray};
@@ -9,6 +11,7 @@ use arrow::datatypes::{
     Int64Type, TimeUnit, TimestampMicrosecondType,
 };
 
+use super::Value;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::is_interval;
 use crate::spark::value::decimal::Decimal;
@@ -169,10 +172,16 @@ impl<'a> Cell<'a> {
     }
 
     /// An array's elements, or a map's entries, whose fields are the key and the value.
-    pub fn items(self) -> impl ExactSizeIterator<Item = Cell<'a>> + DoubleEndedIterator {
+    pub fn items(self) -> impl ExactSizeIterator<Item = Cell<'a>> + DoubleEndedIterator + Clone {
         let Data::List(offsets, items) = &self.column.data else { self.misread() };
         Range { start: offsets[self.index] as usize, end: offsets[self.index + 1] as usize }
             .map(|index| items.at(index))
+    }
+
+    /// The one of [`Self::items`] at `index`.
+    pub fn item(self, index: usize) -> Option<Cell<'a>> {
+        let Data::List(offsets, items) = &self.column.data else { self.misread() };
+        (index < self.items().len()).then(|| items.at(offsets[self.index] as usize + index))
     }
 
     pub fn field(self, position: usize) -> Cell<'a> {
@@ -180,8 +189,77 @@ impl<'a> Cell<'a> {
         fields[position].at(self.index)
     }
 
+    pub fn fields(self) -> impl Iterator<Item = Cell<'a>> {
+        let Data::Struct(fields) = &self.column.data else { self.misread() };
+        fields.iter().map(move |field| field.at(self.index))
+    }
+
+    /// The double with one zero and one NaN.
+    pub fn canonical(self) -> f64 {
+        if self.double().is_nan() { f64::NAN } else { self.double() + 0.0 }
+    }
+
     #[cold]
     fn misread(self) -> ! {
         unreachable!("a value of the type {} was read as another type", self.column.ty)
+    }
+}
+
+impl<'a> From<Cell<'a>> for Value<'a> {
+    fn from(cell: Cell<'a>) -> Self {
+        match &cell.column.data {
+            _ if cell.is_null() => Value::Null,
+            Data::F32(_) | Data::F64(_) => cell.double().into(),
+            Data::Decimal(..) => cell.decimal().into(),
+            Data::Str(_) => cell.str().into(),
+            Data::Bytes(_) => cell.bytes().into(),
+            Data::List(..) => cell.items().collect(),
+            Data::Struct(_) => cell.fields().collect(),
+            _ => cell.long().into(),
+        }
+    }
+}
+
+/// Spark's order of two values of one type: NULL is the least, NaN the greatest, and the zeros are equal.
+impl Ord for Cell<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let (a, b) = (*self, *other);
+        match &a.column.data {
+            _ if a.is_null() || b.is_null() => b.is_null().cmp(&a.is_null()),
+            Data::F32(_) | Data::F64(_) => a.canonical().total_cmp(&b.canonical()),
+            Data::Decimal(..) => a.decimal().unscaled.cmp(&b.decimal().unscaled),
+            Data::Str(_) | Data::Bytes(_) => a.bytes().cmp(b.bytes()),
+            Data::List(..) => a.items().cmp(b.items()),
+            Data::Struct(_) => a.fields().cmp(b.fields()),
+            _ => a.long().cmp(&b.long()),
+        }
+    }
+}
+
+impl PartialOrd for Cell<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Cell<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Cell<'_> {}
+
+impl Hash for Cell<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match &self.column.data {
+            _ if self.is_null() => state.write_u8(0),
+            Data::F32(_) | Data::F64(_) => self.canonical().to_bits().hash(state),
+            Data::Decimal(..) => self.decimal().unscaled.hash(state),
+            Data::Str(_) | Data::Bytes(_) => self.bytes().hash(state),
+            Data::List(..) => self.items().for_each(|item| item.hash(state)),
+            Data::Struct(_) => self.fields().for_each(|field| field.hash(state)),
+            _ => self.long().hash(state),
+        }
     }
 }

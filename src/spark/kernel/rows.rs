@@ -48,6 +48,26 @@ impl<'a> Row<'a> {
     }
 }
 
+/// Calls `visit` with each row and its number.
+#[inline]
+pub fn each_row(arrays: &[ArrayRef], mut visit: impl FnMut(usize, Row)) -> Result<()> {
+    let columns = arrays.iter().map(|array| Column::new(array)).collect::<Result<Vec<_>>>()?;
+    for index in 0..arrays.first().map_or(0, |array| array.len()) {
+        visit(index, Row { columns: &columns, index });
+    }
+    Ok(())
+}
+
+/// An array of the type `ty` with these values.
+pub fn build<'a>(
+    ty: &DataType,
+    mut values: impl Iterator<Item = Result<Value<'a>>>,
+) -> Result<ArrayRef> {
+    let mut result = Builder::new(ty, values.size_hint().0);
+    values.try_for_each(|value| result.push(value?))?;
+    result.finish()
+}
+
 /// How a function of one row is run.
 pub struct Rows {
     ty: DataType,

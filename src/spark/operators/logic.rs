@@ -101,7 +101,8 @@ fn guard(expr: Expr) -> Transformed<Expr> {
     }
 }
 
-fn may_fail(expr: &Expr) -> bool {
+/// Whether some value could make it fail.
+pub fn may_fail(expr: &Expr) -> bool {
     let fails = |expr: &Expr| {
         Ok(match expr {
             Expr::ScalarFunction(call) => call.name() != "comparable",

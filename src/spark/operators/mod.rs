@@ -15,7 +15,7 @@ pub use self::compare::{between, comparable, comparison_operands, in_list};
 pub(super) use self::compare::{compare, normalize, require_order};
 pub use self::like::like;
 pub use self::logic::{case, condition, short_circuit};
-pub(super) use self::logic::{connect, guard_all, not};
+pub(super) use self::logic::{connect, guard_all, may_fail, not};
 pub(super) use self::temporal::add_micros;
 use super::functions::concat;
 use super::kernel::Rows;

@@ -1,5 +1,6 @@
 //! JSON in strings.
 
+mod member;
 mod path;
 mod read;
 mod write;
@@ -7,6 +8,7 @@ mod write;
 use arrow::array::AsArray;
 use arrow::datatypes::DataType::Int32;
 
+pub use self::member::{PathStep, json_path, member};
 use super::{Call, Function, function};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::Zone;
