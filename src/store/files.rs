@@ -73,7 +73,11 @@ impl Log {
 
     pub fn missing_file(&self, path: &Path) -> Diagnostic {
         let name = path.as_ref().strip_prefix(&format!("{}/", self.root)).unwrap_or(path.as_ref());
-        Diagnostic::error(Code::DeltaLog, format!("the file {name} of the table at {} is missing", self.location))
+        let missing =
+            |name| format!("the file {name} of the table at {} is missing", self.location);
+        Diagnostic::error(Code::DeltaLog, missing(name))
+            // A partition's folder is named after its value.
+            .discreetly(missing(path.filename().unwrap_or_default()))
             .help("VACUUM removes the files of old versions; if this is the current version, put the file back from a backup")
     }
 }

@@ -68,7 +68,8 @@ impl Transaction {
     pub fn is_empty(&self) -> bool {
         match (&self.base, &self.wanted) {
             (Some(base), Some(wanted)) => {
-                Arc::ptr_eq(&base.shape, &wanted.shape)
+                base.shape.metadata == wanted.shape.metadata
+                    && base.shape.protocol == wanted.shape.protocol
                     && base.files == wanted.files
                     && base.marks == wanted.marks
             }

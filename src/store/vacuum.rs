@@ -24,13 +24,14 @@ pub struct Vacuum {
 }
 
 impl Table {
-    /// Finds what is older than `retain`, which defaults to the table's retention and cannot be less.
-    pub async fn plan_vacuum(&self, retain: Option<Duration>) -> Result<Vacuum> {
+    /// Finds what has not been needed for `retain`, which comes from [`Snapshot::retention`].
+    pub async fn plan_vacuum(&self, retain: Duration) -> Result<Vacuum> {
         // The folder is listed before the log is read, so that a commit made between counts.
         let mut files: Vec<_> = self.log.store.list(Some(&self.log.root)).try_collect().await?;
-        let table = self.latest().await?.ok_or_else(|| self.absent())?;
+        let Some(table) = self.latest().await? else {
+            return Ok(Vacuum { table: self.clone(), files: Vec::new() });
+        };
         table.check_writable()?;
-        let retain = retention(&table, retain)?;
         let needed_until = self.needed_until(&table).await?;
         let (cutoff, orphan_cutoff) = (ago(retain), ago(retain.max(WRITE_IN_PROGRESS)));
         let inner_tables = inner_tables(&files, &self.log.root);
@@ -125,18 +126,22 @@ impl Vacuum {
     }
 }
 
-fn retention(table: &Snapshot, asked: Option<Duration>) -> Result<Duration> {
-    let own =
-        properties::retention(&table.shape.metadata.configuration, properties::FILE_RETENTION, 7)?;
-    let Some(short) = asked.filter(|asked| *asked < own) else { return Ok(asked.unwrap_or(own)) };
-    let [own, short] = [own, short].map(|length| length.as_secs_f64() / 3600.0);
-    Err(Diagnostic::error(Code::Upkeep, format!("the table keeps old files for {own} hours, so VACUUM cannot retain only {short}")).help(
-        format!(
-            "if no reader needs those versions: ALTER TABLE .. SET TBLPROPERTIES ('{}' = 'interval {} hours')",
-            properties::FILE_RETENTION,
-            short.floor()
-        ),
-    ))
+impl Snapshot {
+    /// How long a vacuum keeps old files: as long as asked, which cannot be less than the table says.
+    pub fn retention(&self, asked: Option<Duration>) -> Result<Duration> {
+        let key = properties::FILE_RETENTION;
+        let own = properties::retention(&self.shape.metadata.configuration, key, 7)?;
+        let Some(short) = asked.filter(|asked| *asked < own) else {
+            return Ok(asked.unwrap_or(own));
+        };
+        let [own, short] = [own, short].map(|length| length.as_secs_f64() / 3600.0);
+        let message = format!(
+            "the table keeps old files for {own} hours, so VACUUM cannot retain only {short}"
+        );
+        let alter = format!("SET TBLPROPERTIES ('{key}' = 'interval {} hours')", short.floor());
+        Err(Diagnostic::error(Code::Upkeep, message)
+            .help(format!("if no reader needs those versions: ALTER TABLE .. {alter}")))
+    }
 }
 
 /// The folders of other tables that somebody has put inside this one.

@@ -3,6 +3,7 @@
 mod conflicts;
 mod definitions;
 mod faults;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -13,8 +14,8 @@ use object_store::ObjectStore;
 use object_store::memory::InMemory;
 
 use super::{
-    ChangeWriter, Column, CommitInfo, Committed, Definition, ROW_ID, Snapshot, Table, TableScan,
-    Transaction,
+    Arrangement, ChangeWriter, Column, CommitInfo, Committed, Definition, ROW_ID, Snapshot, Table,
+    TableScan, Transaction,
 };
 use crate::diagnostic::Result;
 use crate::storage::{Location, Storage};
