@@ -5,14 +5,15 @@
 
 use sqlparser::ast::{Expr, Ident, Query};
 
+use super::difference::Pending;
+use crate::contract::Call;
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::store::Definition;
 use crate::syntax::MergeWhen;
-use crate::types::{Field, SqlType};
+use crate::types::{Field, SqlType, same_name};
 
 /// One call of the table writer. Only the compiler makes one, so no engine can skip a rule.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct WriterCall {
     /// The table's full name, for messages.
     pub table: String,
@@ -28,6 +29,8 @@ pub struct WriterCall {
     /// What the rules changed, for `EXPLAIN`.
     pub notes: Vec<String>,
     pub warnings: Vec<Diagnostic>,
+    /// What `APPLY CONTRACT` needs to do without a change whose requirement is not met.
+    pub(super) pending: Option<Pending>,
 }
 
 /// What happens to the table's definition, ahead of its rows.
@@ -200,14 +203,61 @@ pub struct Requirement {
 impl WriterCall {
     /// The call's name: `overwrite`, `append`, and so on.
     pub fn name(&self) -> &'static str {
-        match self.action {
-            Action::Overwrite(_) | Action::Nothing => "overwrite",
-            Action::Append(_) => "append",
-            Action::Upsert(_) => "upsert",
-            Action::OverwritePartition { .. } => "overwrite_partition",
-            Action::Update { .. } => "update",
-            Action::Delete { .. } => "delete",
-            Action::ApplyMetadata => "apply_metadata",
+        self.action.call().name()
+    }
+}
+
+impl Action {
+    pub fn call(&self) -> Call {
+        match self {
+            Action::Overwrite(_) | Action::Nothing => Call::Overwrite,
+            Action::Append(_) => Call::Append,
+            Action::Upsert(_) => Call::Upsert,
+            Action::OverwritePartition { .. } => Call::OverwritePartition,
+            Action::Update { .. } => Call::Update,
+            Action::Delete { .. } => Call::Delete,
+            Action::ApplyMetadata => Call::ApplyMetadata,
         }
+    }
+
+    /// The new rows of any call but an upsert.
+    pub fn load(&self) -> Option<&Load> {
+        match self {
+            Action::Overwrite(rows) | Action::OverwritePartition { replaced: _, rows } => {
+                rows.as_ref()
+            }
+            Action::Append(rows) => Some(rows),
+            _ => None,
+        }
+    }
+}
+
+impl Requirement {
+    pub(super) fn not_null(column: &str) -> Self {
+        let condition = Expr::IsNotNull(super::tree::column(&[], column).into());
+        Self { what: format!("NOT NULL on `{column}`"), condition }
+    }
+}
+
+impl Source {
+    /// The position of the first column with this name, in any case.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| same_name(&column.name, name))
+    }
+}
+
+impl Wanted {
+    /// The type wanted of each column of a query whose columns have these names.
+    pub fn for_columns<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<Option<SqlType>> {
+        let wanted = names.into_iter().enumerate().map(|(position, name)| match self {
+            Wanted::ByPosition(types) => types.get(position).cloned().flatten(),
+            Wanted::ByName(types) => {
+                types.iter().find(|(wanted, _)| same_name(wanted, name)).map(|(_, ty)| ty.clone())
+            }
+        });
+        wanted.collect()
     }
 }

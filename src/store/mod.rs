@@ -34,6 +34,7 @@ pub use history::{Bound, Detail, HistoryEntry};
 pub use layout::Layout;
 pub use log::{DataFile, DeletionVector};
 pub use optimize::Arrangement;
+pub use properties::stored_property;
 pub use restore::Restored;
 pub use scan::{Filter, ROW_BITS, ROW_ID, ReadLog, TableScan};
 pub use snapshot::Snapshot;

@@ -90,6 +90,13 @@ pub fn normalise(wanted: &Properties, stored: &Properties) -> Result<Properties>
     kept.chain(changed.into_iter().map(|(key, value)| normalise_one(key, value))).collect()
 }
 
+/// A property as a table would store it. `None` if it asks for a protocol, and is not stored.
+pub fn stored_property(key: &str, value: &str) -> Result<Option<(String, String)>> {
+    let (key, value) = normalise_one(key, value)?;
+    let is_request = key.starts_with(FEATURE) || key == READER_VERSION || key == WRITER_VERSION;
+    Ok((!is_request).then_some((key, value)))
+}
+
 fn normalise_one(key: &str, value: &str) -> Result<(String, String)> {
     let lower = key.to_lowercase();
     if !lower.starts_with("delta.") || BOOKKEEPING.contains(&key) {

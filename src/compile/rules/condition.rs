@@ -1,0 +1,130 @@
+//! `DELETE` needs a real condition, and `UPDATE` a stated one.
+
+use std::collections::HashSet;
+
+use futures::future::BoxFuture;
+use sqlparser::ast::{BinaryOperator, Expr, Spanned, UnaryOperator};
+
+use crate::compile::{Describe, Target, declared, tree};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::syntax::{Delete, Update, Write, WriteKind};
+use crate::types::Field;
+
+pub async fn screen(write: &Write, target: &Target<'_>, describe: &mut dyn Describe) -> Result<()> {
+    let refuse_delete = |message: &str| {
+        Diagnostic::error(Code::DeleteWithoutCondition, message).help(format!(
+            "say which rows with WHERE, or delete them all with `TRUNCATE TABLE {}`",
+            write.table
+        ))
+    };
+    match &write.kind {
+        WriteKind::Update(Update { filter: None, .. }) => {
+            Err(Diagnostic::error(Code::UpdateWithoutCondition, "this UPDATE has no WHERE")
+                .help("say which rows with WHERE, or write `WHERE true` for every row"))
+        }
+        WriteKind::Delete(Delete { alias: _, filter: None }) => {
+            Err(refuse_delete("this DELETE has no condition"))
+        }
+        WriteKind::Delete(Delete { alias, filter: Some(filter) }) => {
+            let (columns, qualifier) = (columns(target)?, target.qualifier(alias.as_ref()));
+            if (Prover { describe, columns, qualifier }).is_always(filter, true).await {
+                return Err(refuse_delete("the condition of this DELETE is always true")
+                    .near(filter.span()));
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn columns(target: &Target) -> Result<Vec<Field>> {
+    let table = match (target.live(), target.contract) {
+        (Some(table), _) => table.clone(),
+        (None, Some(contract)) => declared::definition(contract, None)?,
+        (None, None) => return Ok(Vec::new()),
+    };
+    Ok(table.columns.into_iter().map(|column| Field::new(column.name, column.ty)).collect())
+}
+
+/// Proves conditions true or false for every row. A row that only a NULL spares does not count:
+/// `id = id` says nothing of which rows are meant.
+struct Prover<'a> {
+    describe: &'a mut dyn Describe,
+    columns: Vec<Field>,
+    qualifier: Vec<String>,
+}
+
+impl Prover<'_> {
+    fn is_always<'a>(&'a mut self, condition: &'a Expr, value: bool) -> BoxFuture<'a, bool> {
+        Box::pin(async move {
+            match tree::without_parentheses(condition) {
+                Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
+                    self.is_always(expr, !value).await
+                }
+                Expr::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
+                    // One true operand makes an OR true, and one false operand an AND false.
+                    let one_decides = (*op == BinaryOperator::Or) == value;
+                    let operands = tree::operands(condition, op);
+                    if one_decides && self.has_opposites(&operands) {
+                        return true;
+                    }
+                    for operand in operands {
+                        if self.is_always(operand, value).await == one_decides {
+                            return one_decides;
+                        }
+                    }
+                    !one_decides
+                }
+                leaf => match self.compares_with_itself(leaf) {
+                    Some(outcome) => outcome == value,
+                    None => {
+                        let (columns, qualifier) = (&self.columns, &self.qualifier);
+                        self.describe.constant(leaf, columns, qualifier).await == Some(Some(value))
+                    }
+                },
+            }
+        })
+    }
+
+    /// The value of `x = x` and its kin.
+    fn compares_with_itself(&self, leaf: &Expr) -> Option<bool> {
+        use BinaryOperator::{Eq, Gt, Lt, Spaceship};
+        let (claim, asserted) = self.claim(leaf);
+        let Expr::BinaryOp { left, op: op @ (Eq | Spaceship | Lt | Gt), right } = claim else {
+            return None;
+        };
+        let (left, right) = (tree::without_parentheses(&left), tree::without_parentheses(&right));
+        // Between constants the planner knows better: `NULL = NULL` is not true.
+        (left == right && !tree::references(left).is_empty())
+            .then_some(matches!(op, Eq | Spaceship) == asserted)
+    }
+
+    /// Whether one operand is the negation of another.
+    fn has_opposites(&self, operands: &[&Expr]) -> bool {
+        let claims: HashSet<_> = operands.iter().map(|operand| self.claim(operand)).collect();
+        claims.iter().any(|(claim, asserted)| *asserted && claims.contains(&(claim.clone(), false)))
+    }
+
+    /// A condition in one spelling for itself and its negation, and which of the two it is.
+    fn claim(&self, condition: &Expr) -> (Expr, bool) {
+        use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq, Spaceship};
+        let (mut claim, asserted) = match tree::without_parentheses(condition).clone() {
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
+                let (claim, asserted) = self.claim(&expr);
+                return (claim, !asserted);
+            }
+            Expr::IsNotNull(expr) => (Expr::IsNull(expr), false),
+            Expr::IsNotDistinctFrom(a, b) => (tree::binary(*a, Spaceship, *b), true),
+            Expr::IsDistinctFrom(a, b) => (tree::binary(*a, Spaceship, *b), false),
+            Expr::BinaryOp { left, op: NotEq, right } => (tree::binary(*left, Eq, *right), false),
+            Expr::BinaryOp { left, op: GtEq, right } => (tree::binary(*left, Lt, *right), false),
+            Expr::BinaryOp { left, op: LtEq, right } => (tree::binary(*left, Gt, *right), false),
+            other => (other, true),
+        };
+        tree::edit_references(&mut claim, |path| {
+            let bare = tree::unqualified(path, &self.qualifier).unwrap_or(path);
+            *path = bare.iter().map(|part| tree::ident(&part.value.to_lowercase())).collect();
+        });
+        (claim, asserted)
+    }
+}

@@ -1,0 +1,61 @@
+//! A write to a table with no contract is refused, unless the project or the run allows it.
+
+use itertools::Itertools;
+
+use crate::compile::{Policy, Target};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::syntax::{CreateSource, CreateTable, Write, WriteKind, parse_name, quote_name, to_sql};
+
+/// A longer query is left out of the help.
+const LONGEST_QUOTED: usize = 200;
+
+pub fn screen(write: &Write, target: &Target, policy: &Policy) -> Result<()> {
+    if is_writable(target, policy) {
+        return Ok(());
+    }
+    let source = match &write.kind {
+        WriteKind::Create(create) if target.live().is_none() => contract_source(create),
+        _ => None,
+    };
+    Err(refusal(target, source).near(write.table.span))
+}
+
+/// This rule alone, for the statements that change a table without a writer call.
+pub fn require_contract(target: &Target, policy: &Policy) -> Result<()> {
+    if is_writable(target, policy) { Ok(()) } else { Err(refusal(target, None)) }
+}
+
+fn is_writable(target: &Target, policy: &Policy) -> bool {
+    target.contract.is_some() || policy.ungoverned
+}
+
+fn refusal(target: &Target, source: Option<String>) -> Diagnostic {
+    let table = target.name;
+    let source = source.unwrap_or_else(|| format!("FROM {table}"));
+    let folder = parse_name(table).ok().and_then(|name| {
+        name.path()?.rsplit(['/', '\\']).find(|part| !part.is_empty()).map(quote_name)
+    });
+    let name = folder.as_deref().unwrap_or(table);
+    Diagnostic::error(Code::NoContract, format!("{table} has no contract")).help(format!(
+        "give it one: CREATE CONTRACT {name} {source}\n\
+         or write it without: pass --allow-ungoverned, or list it under `ungoverned` in writ.toml"
+    ))
+}
+
+/// What `CREATE CONTRACT` could take the columns of a table from, before that table exists.
+fn contract_source(create: &CreateTable) -> Option<String> {
+    let query = match &create.source {
+        CreateSource::Like(table) | CreateSource::Clone { table, as_of: _ } => {
+            format!("SELECT * FROM {table}")
+        }
+        CreateSource::Query(query) => to_sql(&**query),
+        CreateSource::Empty if create.columns.is_empty() => return None,
+        CreateSource::Empty => {
+            let mut columns = create.columns.iter().map(|column| {
+                format!("CAST(NULL AS {}) AS {}", column.ty, quote_name(&column.name.value))
+            });
+            return Some(format!("AS SELECT {}", columns.join(", ")));
+        }
+    };
+    Some(format!("AS {}", if query.len() > LONGEST_QUOTED { "<the query>" } else { &query }))
+}

@@ -1,0 +1,175 @@
+//! Building and searching expression trees.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{
+    BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value, VisitMut, VisitorMut,
+};
+
+use crate::syntax::quote_name;
+use crate::types::{SqlType, same_name};
+
+/// A name, in backticks if it needs them.
+pub fn ident(name: &str) -> Ident {
+    if quote_name(name) == name { Ident::new(name) } else { Ident::with_quote('`', name) }
+}
+
+/// A reference to a column, behind any qualifier.
+pub fn column(qualifier: &[String], name: &str) -> Expr {
+    match qualifier {
+        [] => Expr::Identifier(ident(name)),
+        _ => Expr::CompoundIdentifier(
+            qualifier.iter().map(|part| ident(part)).chain([ident(name)]).collect(),
+        ),
+    }
+}
+
+pub fn null() -> Expr {
+    Expr::value(Value::Null)
+}
+
+pub fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
+    Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) }
+}
+
+/// The conditions joined by `AND`, or `true` if there are none.
+pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
+    let joined = conditions.into_iter().reduce(|a, b| binary(a, BinaryOperator::And, b));
+    joined.unwrap_or_else(|| Expr::value(Value::Boolean(true)))
+}
+
+pub fn cast(expr: Expr, ty: &SqlType) -> Expr {
+    let data_type = DataType::Custom(ObjectName::from(vec![Ident::new(ty.to_string())]), vec![]);
+    Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
+}
+
+pub fn without_parentheses(mut expr: &Expr) -> &Expr {
+    while let Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
+}
+
+/// The operands of a chain of one operator, such as the terms of `a AND (b AND c)`.
+pub fn operands<'a>(expr: &'a Expr, of: &BinaryOperator) -> Vec<&'a Expr> {
+    let (mut found, mut pending) = (Vec::new(), vec![expr]);
+    while let Some(expr) = pending.pop() {
+        match without_parentheses(expr) {
+            Expr::BinaryOp { left, op, right } if op == of => pending.extend([&**right, &**left]),
+            operand => found.push(operand),
+        }
+    }
+    found
+}
+
+/// The parts of a dotted name, if the expression is nothing else.
+pub fn path(expr: &Expr) -> Option<&[Ident]> {
+    match without_parentheses(expr) {
+        Expr::Identifier(name) => Some(std::slice::from_ref(name)),
+        Expr::CompoundIdentifier(parts) => Some(parts),
+        _ => None,
+    }
+}
+
+/// What is left of a dotted name after `qualifier`, or after its last parts: `c.s.t`, `s.t` or `t`.
+pub fn unqualified<'a>(path: &'a [Ident], qualifier: &[String]) -> Option<&'a [Ident]> {
+    (0..qualifier.len()).map(|skipped| &qualifier[skipped..]).find_map(|qualifier| {
+        let (head, rest) = path.split_at_checked(qualifier.len())?;
+        let fits = head.iter().zip(qualifier).all(|(part, name)| same_name(&part.value, name));
+        (fits && !rest.is_empty()).then_some(rest)
+    })
+}
+
+/// Every dotted name that an expression reads.
+pub fn references(expr: &Expr) -> Vec<Vec<Ident>> {
+    let mut found = Vec::new();
+    edit_references(&mut expr.clone(), |path| found.push(path.clone()));
+    found
+}
+
+/// Whether an expression over one table, by bare column names, reads this column.
+pub fn reads(expr: &Expr, column: &str) -> bool {
+    references(expr).iter().any(|path| same_name(&path[0].value, column))
+}
+
+/// Lets `edit` change each dotted name, but for the parameters of lambdas.
+pub fn edit_references(expr: &mut Expr, edit: impl FnMut(&mut Vec<Ident>)) {
+    let _ = expr.visit(&mut References { edit, parameters: Vec::new(), fields: Vec::new() });
+}
+
+struct References<F> {
+    edit: F,
+    /// The parameters of each lambda around the node.
+    parameters: Vec<Vec<String>>,
+    /// The tree holds the `b` of `a[0].b` as an identifier too. These are the addresses of those.
+    fields: Vec<*const Expr>,
+}
+
+impl<F: FnMut(&mut Vec<Ident>)> VisitorMut for References<F> {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        match expr {
+            Expr::Lambda(lambda) => {
+                self.parameters.push(lambda.params.iter().map(|p| p.name.value.clone()).collect());
+            }
+            Expr::CompoundFieldAccess { root: _, access_chain } => {
+                self.fields.extend(access_chain.iter().filter_map(|access| match access {
+                    sqlparser::ast::AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
+                    sqlparser::ast::AccessExpr::Subscript(_) => None,
+                }));
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Some(at) = self.fields.iter().rposition(|&field| std::ptr::eq(field, expr)) {
+            self.fields.swap_remove(at);
+            return ControlFlow::Continue(());
+        }
+        let mut parts = match expr {
+            Expr::Identifier(name) => vec![name.clone()],
+            Expr::CompoundIdentifier(parts) => parts.clone(),
+            Expr::Lambda(_) => {
+                self.parameters.pop();
+                return ControlFlow::Continue(());
+            }
+            _ => return ControlFlow::Continue(()),
+        };
+        if !self.parameters.iter().flatten().any(|name| same_name(name, &parts[0].value)) {
+            (self.edit)(&mut parts);
+            *expr = match parts.len() {
+                1 => Expr::Identifier(parts.remove(0)),
+                _ => Expr::CompoundIdentifier(parts),
+            };
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// The lower-case names of the functions that an expression calls.
+pub fn functions(expr: &Expr) -> Vec<String> {
+    let mut found = Vec::new();
+    let _ = sqlparser::ast::visit_expressions(expr, |expr| {
+        if let Expr::Function(function) = expr {
+            found.push(crate::syntax::Name::from(&function.name).parts.join(".").to_lowercase());
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::{parse_expr, to_sql};
+
+    #[test]
+    fn fields_and_lambda_parameters_are_not_references() {
+        let mut expr = parse_expr("a[0].b + c.d + aggregate(e, 0, (b, x) -> b + x.y + f)").unwrap();
+        edit_references(&mut expr, |path| path.insert(0, ident("t")));
+        assert_eq!(to_sql(&expr), "t.a[0].b + t.c.d + aggregate(t.e, 0, (b, x) -> b + x.y + t.f)");
+    }
+}
