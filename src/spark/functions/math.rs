@@ -75,6 +75,9 @@ pub const FUNCTIONS: &[Function] = &[
     function("sinh", "x DOUBLE", |call| real(call, libm::sinh)),
     function("cosh", "x DOUBLE", |call| real(call, libm::cosh)),
     function("tanh", "x DOUBLE", |call| real(call, libm::tanh)),
+    function("asinh", "x DOUBLE", |call| real(call, libm::asinh)),
+    function("acosh", "x DOUBLE", |call| real(call, libm::acosh)),
+    function("atanh", "x DOUBLE", |call| real(call, |x| 0.5 * (libm::log1p(x) - libm::log1p(-x)))),
 ];
 
 fn operator(call: Call, op: Arithmetic) -> Result<Typed> {

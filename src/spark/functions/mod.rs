@@ -18,8 +18,13 @@ mod higher_order;
 mod json;
 mod lambda;
 mod map;
+#[cfg(test)]
+mod manual;
 mod math;
+mod picture;
 mod random;
+mod refused;
+mod url;
 mod regex;
 mod rounding;
 mod search;
@@ -36,11 +41,12 @@ use self::call::{Build, Call, Function, check_args, function};
 pub use self::generator::{Generator, generator};
 pub use self::json::{PathStep, json_path};
 pub use self::lambda::{Argument, higher_order};
+pub use self::refused::unknown_function;
 pub use self::session::Env;
 pub use self::structs::{field, field_at, make_struct, subscript};
 pub(super) use self::text::concat;
 use super::Typed;
-use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// Every function, under the heading that the manual lists it by.
 const GROUPS: &[(&str, &[Function])] = &[
@@ -54,6 +60,8 @@ const GROUPS: &[(&str, &[Function])] = &[
     ("Searching in strings", search::FUNCTIONS),
     ("Regular expressions", regex::FUNCTIONS),
     ("Formatting", format::FUNCTIONS),
+    ("Formatting", picture::FUNCTIONS),
+    ("Encodings", url::FUNCTIONS),
     ("Encodings", encoding::FUNCTIONS),
     ("Hashes", hash::FUNCTIONS),
     ("Parts of dates", date_part::FUNCTIONS),
@@ -70,6 +78,7 @@ const GROUPS: &[(&str, &[Function])] = &[
     ("Aggregates", aggregate::totals::FUNCTIONS),
     ("Aggregates", aggregate::picks::FUNCTIONS),
     ("Aggregates", aggregate::collect::FUNCTIONS),
+    ("Aggregates", aggregate::sketch::FUNCTIONS),
     ("Statistics", aggregate::moments::FUNCTIONS),
     ("Statistics", aggregate::percentile::FUNCTIONS),
     ("Window functions", aggregate::window::FUNCTIONS),
@@ -116,11 +125,6 @@ pub fn function_kind(name: &str) -> Option<Kind> {
         Build::Window(_) => Kind::Window,
         Build::Generator(_) => Kind::Generator,
     })
-}
-
-pub fn unknown_function(name: &str) -> Diagnostic {
-    Diagnostic::error(Code::UnknownFunction, format!("there is no function `{name}`"))
-        .maybe_help(did_you_mean(name, function_names()))
 }
 
 fn misplaced(name: &str) -> Diagnostic {

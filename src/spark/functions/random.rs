@@ -1,21 +1,40 @@
 //! Functions that give another value on each row.
 
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{Float64Array, StringViewArray};
-use arrow::datatypes::DataType::Float64;
+use arrow::array::{Float64Array, Int64Array, StringViewArray};
+use arrow::datatypes::DataType::{Float64, Int64};
+use itertools::Itertools;
 use datafusion::common::ScalarValue;
 use uuid::Uuid;
 
 use super::hash::murmur3;
 use super::{Call, Function, function};
 use crate::diagnostic::Result;
-use crate::spark::{Typed, volatile_kernel};
-use crate::types::STRING;
+use crate::spark::{Rows, Typed, volatile_kernel};
+use crate::types::{STRING, array_of};
 
 pub const FUNCTIONS: &[Function] = &[
     function("rand random", "[seed BIGINT]", |call| draw(call, Generator::uniform)),
     function("randn", "[seed BIGINT]", |call| draw(call, Generator::normal)),
+    function("shuffle", "array", |call| {
+        let ty = array_of(call.element(0)?);
+        Ok(volatile_kernel(call.name, call.args, ty.clone(), move |arrays, _| {
+            let generator = RefCell::new(Generator::new(fresh_seed()));
+            Rows::of(ty.clone()).run(arrays, |row| {
+                Ok(row.arg(0).items().sorted_by_cached_key(|_| generator.borrow_mut().bits(63)).collect())
+            })
+        }))
+    }),
+    function("monotonically_increasing_id", "", |call| {
+        let next = AtomicI64::new(0);
+        Ok(volatile_kernel(call.name, Vec::new(), Int64, move |_, rows| {
+            let first = next.fetch_add(rows as i64, Ordering::Relaxed);
+            Ok(Arc::new(Int64Array::from_iter_values(first..first + rows as i64)))
+        }))
+    }),
     function("uuid", "", |_| {
         Ok(volatile_kernel("uuid", Vec::new(), STRING, |_, rows| {
             Ok(Arc::new(StringViewArray::from_iter_values(
@@ -25,11 +44,15 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
+fn fresh_seed() -> i64 {
+    Uuid::new_v4().as_u64_pair().1 as i64
+}
+
 fn draw(call: Call, next: fn(&mut Generator) -> f64) -> Result<Typed> {
     let seed = match call.args.first().map(|_| call.constant(0)).transpose()? {
         Some(ScalarValue::Int64(Some(seed))) => seed,
         Some(_) => 0,
-        None => Uuid::new_v4().as_u64_pair().1 as i64,
+        None => fresh_seed(),
     };
     let generator = Mutex::new(Generator::new(seed));
     Ok(volatile_kernel(call.name, vec![Typed::literal(seed)], Float64, move |_, rows| {

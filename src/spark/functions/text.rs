@@ -75,6 +75,9 @@ pub const FUNCTIONS: &[Function] = &[
         call.strict(STRING, |row| repeat(row.str(0), row.long(1)))
     }),
     function("space", "count INT", |call| call.strict(STRING, |row| repeat(" ", row.long(0)))),
+    function("quote", "str STRING", |call| {
+        call.strict(STRING, |row| Ok(format!("'{}'", row.str(0).replace('\'', "\\'"))))
+    }),
     function("reverse", "str_or_array", reverse),
     function("elt", "index INT, value STRING, ...", |call| {
         call.with_nulls(STRING, |row| {

@@ -11,6 +11,7 @@ mod frame;
 pub mod moments;
 pub mod percentile;
 pub mod picks;
+pub mod sketch;
 mod sliding;
 pub mod totals;
 pub mod window;

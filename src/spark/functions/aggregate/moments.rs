@@ -6,7 +6,7 @@ use arrow::datatypes::DataType::{self, Float64};
 use super::fold::Fold;
 use super::{Clauses, totals};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::spark::Typed;
+use crate::spark::{Typed, case};
 use crate::spark::functions::call::of_group;
 use crate::spark::functions::{Call, Function};
 use crate::spark::kernel::{Row, build};
@@ -44,6 +44,8 @@ pub const FUNCTIONS: &[Function] = &[
     of_group("covar_pop", X_Y, |call, clauses| pairs(call, clauses, |s| Ok(Some(s.ab / s.n)))),
     of_group("corr", X_Y, |call, clauses| pairs(call, clauses, correlation)),
     of_group("regr_count", Y_X, totals::count),
+    of_group("regr_avgy", "y, x", |call, clauses| mean_of(call, clauses, 0)),
+    of_group("regr_avgx", "y, x", |call, clauses| mean_of(call, clauses, 1)),
     of_group("regr_r2", Y_X, |call, clauses| {
         pairs(call, clauses, |s| {
             let r = s.ab / (s.aa * s.bb).sqrt();
@@ -132,6 +134,13 @@ struct Pairs(fn(Sums) -> Result<Option<f64>>);
 
 fn pairs(call: Call, clauses: Clauses, result: fn(Sums) -> Result<Option<f64>>) -> Result<Typed> {
     clauses.fold(call, Pairs(result))
+}
+
+/// The mean of one argument, on the rows where the other is not NULL.
+fn mean_of(mut call: Call, clauses: Clauses, index: usize) -> Result<Typed> {
+    let paired = Typed::boolean(call.args[1 - index].expr.clone().is_not_null());
+    call.args = vec![case(vec![(paired, call.args[index].clone())], None, call.env.zone)?];
+    totals::total(call, clauses, true)
 }
 
 fn correlation(sums: Sums) -> Result<Option<f64>> {

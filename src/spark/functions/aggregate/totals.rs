@@ -48,7 +48,7 @@ pub(super) fn count(mut call: Call, clauses: Clauses) -> Result<Typed> {
     clauses.apply(call, count_udaf(), Int64)
 }
 
-fn total(mut call: Call, clauses: Clauses, averages: bool) -> Result<Typed> {
+pub(super) fn total(mut call: Call, clauses: Clauses, averages: bool) -> Result<Typed> {
     call.args[0] = signed(call.name, call.args[0].clone())?;
     let input = &call.args[0].ty;
     let (ty, scale) = match (input, IntervalType::from_arrow(input)) {

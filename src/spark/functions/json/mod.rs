@@ -3,6 +3,7 @@
 mod member;
 mod path;
 mod read;
+mod schema;
 mod write;
 
 use arrow::array::AsArray;
@@ -24,6 +25,7 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(path.as_ref().and_then(|path| path.find(&Json::parse(row.str(0))?)).into())
         })
     }),
+    function("schema_of_json", "json STRING", schema::schema_of_json),
     function("json_array_length", "json STRING", |call| {
         call.strict(Int32, |row| {
             Ok(if let Some(Json::Array(items)) = Json::parse(row.str(0)) {

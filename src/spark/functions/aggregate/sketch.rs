@@ -1,0 +1,120 @@
+//! `approx_count_distinct`: HyperLogLog++ with Spark's hash and its default of 512 registers, so that
+//! the estimate is the same number.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType::{self, Int64};
+
+use super::fold::Fold;
+use crate::diagnostic::Result;
+use crate::spark::functions::call::of_group;
+use crate::spark::functions::{Function, scalar};
+use crate::spark::kernel::{Row, build};
+use crate::spark::{Typed, case};
+
+pub const FUNCTIONS: &[Function] = &[of_group("approx_count_distinct", "value", |mut call, clauses| {
+    let present = Typed::boolean(call.args[0].expr.clone().is_not_null());
+    let hash = scalar("xxhash64", call.args, call.env)?;
+    call.args = vec![case(vec![(present, hash)], None, call.env.zone)?];
+    clauses.fold(call, Sketch)
+})];
+
+const INDEX_BITS: u32 = 9;
+const REGISTERS: usize = 1 << INDEX_BITS;
+
+/// Its state is empty, or for each register the longest run of zeros that a hash began with, plus one.
+struct Sketch;
+
+impl Fold for Sketch {
+    type State = Vec<u8>;
+
+    fn ty(&self) -> DataType {
+        Int64
+    }
+
+    fn add(&self, registers: &mut Vec<u8>, row: Row) {
+        let Some(hash) = row.arg(0).present().map(|hash| hash.long() as u64) else { return };
+        registers.resize(REGISTERS, 0);
+        let register = &mut registers[(hash >> (64 - INDEX_BITS)) as usize];
+        let zeros = (hash << INDEX_BITS | 1 << (INDEX_BITS - 1)).leading_zeros();
+        *register = (*register).max(zeros as u8 + 1);
+    }
+
+    fn merge(&self, registers: &mut Vec<u8>, later: &Vec<u8>) {
+        registers.resize(registers.len().max(later.len()), 0);
+        registers.iter_mut().zip(later).for_each(|(register, later)| *register = (*register).max(*later));
+    }
+
+    fn finish(&self, states: &[Vec<u8>]) -> Result<ArrayRef> {
+        build(&Int64, states.iter().map(|registers| Ok((estimate(registers).round() as i64).into())))
+    }
+}
+
+fn estimate(registers: &[u8]) -> f64 {
+    let m = REGISTERS as f64;
+    let unused = REGISTERS - registers.iter().filter(|&&register| register > 0).count();
+    let by_unused = m * (m / unused as f64).ln();
+    if by_unused <= 400.0 {
+        return by_unused;
+    }
+    let inverse: f64 = registers.iter().map(|&register| 0.5_f64.powi(register.into())).sum();
+    let raw = 0.7213 / (1.0 + 1.079 / m) * m * m / inverse;
+    if raw < 5.0 * m { raw - bias(raw) } else { raw }
+}
+
+/// The mean error of the six calibration points that are nearest to a raw estimate.
+fn bias(raw: f64) -> f64 {
+    let distance = |index: usize| (raw - CALIBRATION[index].0).abs();
+    let mut low = CALIBRATION.partition_point(|&(point, _)| point < raw).saturating_sub(5);
+    while low + 6 < CALIBRATION.len() && distance(low + 6) < distance(low) {
+        low += 1;
+    }
+    let nearest = &CALIBRATION[low..CALIBRATION.len().min(low + 6)];
+    nearest.iter().map(|&(point, count)| point - f64::from(count)).sum::<f64>() / nearest.len() as f64
+}
+
+/// The mean raw estimate for each true count. The data is from the appendix of "HyperLogLog in
+/// Practice" (Heule, Nunkesser and Hall, 2013), as Apache Spark (Apache-2.0) ships it.
+#[rustfmt::skip]
+const CALIBRATION: &[(f64, u16)] = &[
+    (369.0, 1), (374.8294, 13), (381.2452, 26), (387.6698, 39), (394.1464, 52),
+    (400.2024, 64), (406.8782, 77), (413.6598, 90), (420.462, 103), (427.2826, 116),
+    (433.7102, 128), (440.7416, 141), (447.9366, 154), (455.1046, 167), (462.285, 180),
+    (469.0668, 192), (476.306, 205), (483.8448, 218), (491.301, 231), (498.9886, 244),
+    (506.2422, 256), (513.8138, 269), (521.7074, 282), (529.7428, 295), (537.8402, 308),
+    (545.1664, 320), (553.3534, 333), (561.594, 346), (569.6886, 359), (577.7876, 372),
+    (585.65, 384), (594.228, 397), (602.8036, 410), (611.1666, 423), (620.0818, 436),
+    (628.0824, 448), (637.2574, 461), (646.302, 474), (655.1644, 487), (664.0056, 500),
+    (672.3802, 512), (681.7192, 525), (690.5234, 538), (700.2084, 551), (708.831, 563),
+    (718.485, 576), (728.1112, 589), (737.4764, 602), (746.76, 615), (756.3368, 627),
+    (766.5538, 640), (775.5058, 653), (785.2646, 666), (795.5902, 679), (804.3818, 691),
+    (814.8998, 704), (824.9532, 717), (835.2062, 730), (845.2798, 743), (854.4728, 755),
+    (864.9582, 768), (875.3292, 781), (886.171, 794), (896.781, 807), (906.5716, 819),
+    (916.7048, 832), (927.5322, 845), (937.875, 858), (949.3972, 871), (958.3464, 883),
+    (969.7274, 896), (980.2834, 909), (992.1444, 922), (1003.4264, 935), (1013.0166, 947),
+    (1024.018, 960), (1035.0438, 973), (1046.34, 986), (1057.6856, 999), (1068.9836, 1011),
+    (1079.0312, 1024), (1091.677, 1037), (1102.3188, 1050), (1113.4846, 1062), (1124.4424, 1075),
+    (1135.739, 1088), (1147.1488, 1101), (1158.9202, 1114), (1169.406, 1126), (1181.5342, 1139),
+    (1193.2834, 1152), (1203.8954, 1165), (1216.3286, 1178), (1226.2146, 1190), (1239.6684, 1203),
+    (1251.9946, 1216), (1262.123, 1229), (1275.4338, 1242), (1285.7378, 1254), (1296.076, 1267),
+    (1308.9692, 1280), (1320.4964, 1293), (1333.0998, 1306), (1343.9864, 1318), (1357.7754, 1331),
+    (1368.3208, 1344), (1380.4838, 1357), (1392.7388, 1370), (1406.0758, 1382), (1416.9098, 1395),
+    (1428.9728, 1408), (1440.9228, 1421), (1453.9292, 1434), (1462.617, 1446), (1476.05, 1459),
+    (1490.2996, 1472), (1500.6128, 1485), (1513.7392, 1498), (1524.5174, 1510), (1536.6322, 1523),
+    (1548.2584, 1536), (1562.3766, 1549), (1572.423, 1561), (1587.1232, 1574), (1596.5164, 1587),
+    (1610.5938, 1600), (1622.5972, 1613), (1633.1222, 1625), (1647.7674, 1638), (1658.5044, 1651),
+    (1671.57, 1664), (1683.7044, 1677), (1695.4142, 1689), (1708.7102, 1702), (1720.6094, 1715),
+    (1732.6522, 1728), (1747.841, 1741), (1756.4072, 1753), (1769.9786, 1766), (1782.3276, 1779),
+    (1797.5216, 1792), (1808.3186, 1805), (1819.0694, 1817), (1834.354, 1830), (1844.575, 1843),
+    (1856.2808, 1856), (1871.1288, 1869), (1880.7852, 1881), (1893.9622, 1894), (1906.3418, 1907),
+    (1920.6548, 1920), (1932.9302, 1933), (1945.8584, 1945), (1955.473, 1958), (1968.8248, 1971),
+    (1980.6446, 1984), (1995.9598, 1997), (2008.349, 2009), (2019.8556, 2022), (2033.0334, 2035),
+    (2044.0206, 2048), (2059.3956, 2060), (2069.9174, 2073), (2082.6084, 2086), (2093.7036, 2099),
+    (2106.6108, 2112), (2118.9124, 2124), (2132.301, 2137), (2144.7628, 2150), (2159.8422, 2163),
+    (2171.0212, 2176), (2183.101, 2188), (2193.5112, 2201), (2208.052, 2214), (2221.3194, 2227),
+    (2233.3282, 2240), (2247.295, 2252), (2257.7222, 2265), (2273.342, 2278), (2286.5638, 2291),
+    (2299.6786, 2304), (2310.8114, 2316), (2322.3312, 2329), (2335.516, 2342), (2349.874, 2355),
+    (2363.5968, 2368), (2373.865, 2380), (2387.1918, 2393), (2401.8328, 2406), (2414.8496, 2419),
+    (2424.544, 2432), (2436.7592, 2444), (2447.1682, 2457), (2464.1958, 2470), (2474.3438, 2483),
+    (2489.0006, 2496), (2497.4526, 2508), (2513.6586, 2521), (2527.19, 2534), (2540.7028, 2547),
+    (2553.768, 2560),
+];
