@@ -17,14 +17,13 @@ mod hash;
 mod higher_order;
 mod json;
 mod lambda;
-mod map;
 #[cfg(test)]
 mod manual;
+mod map;
 mod math;
 mod picture;
 mod random;
 mod refused;
-mod url;
 mod regex;
 mod rounding;
 mod search;
@@ -32,6 +31,7 @@ mod sequence;
 mod session;
 mod structs;
 mod text;
+mod url;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;

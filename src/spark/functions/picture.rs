@@ -17,11 +17,16 @@ pub const FUNCTIONS: &[Function] = &[
     function("to_char to_varchar", "value, format STRING", to_char),
     function("to_number try_to_number", "str STRING, format STRING", |call| {
         let picture = Picture::of(&call)?;
-        let ty = decimal_type((picture.whole_digits() + picture.scale) as i32, picture.scale as i32);
+        let ty =
+            decimal_type((picture.whole_digits() + picture.scale) as i32, picture.scale as i32);
         call.strict(ty, move |row| {
             picture.read(row.str(0)).ok_or_else(|| {
-                invalid(format!("{} does not fit the format {}", quoted(row.str(0)), quoted(row.str(1))))
-                    .help("try_to_number gives NULL instead")
+                invalid(format!(
+                    "{} does not fit the format {}",
+                    quoted(row.str(0)),
+                    quoted(row.str(1))
+                ))
+                .help("try_to_number gives NULL instead")
             })
         })
     }),
@@ -62,17 +67,22 @@ impl Picture {
     fn of(call: &Call) -> Result<Self> {
         let format = call.setting(1, |format| format.str().to_string())?;
         Self::parse(&format).ok_or_else(|| {
-            Diagnostic::error(Code::InvalidValue, format!("{} is not a number format", quoted(&format)))
-                .help("a format has the shape [S|MI][$]9,990.00[S|MI|PR], with up to 38 digits")
+            Diagnostic::error(
+                Code::InvalidValue,
+                format!("{} is not a number format", quoted(&format)),
+            )
+            .help("a format has the shape [S|MI][$]9,990.00[S|MI|PR], with up to 38 digits")
         })
     }
 
     fn parse(format: &str) -> Option<Self> {
-        static SHAPE: LazyLock<Result<Regex, regex::Error>> =
-            LazyLock::new(|| Regex::new(r"^([SM]?\$?)((?:[09]+(?:,[09]+)*)?)((?:\.[09]*)?)([SM>]?)$"));
+        static SHAPE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+            Regex::new(r"^([SM]?\$?)((?:[09]+(?:,[09]+)*)?)((?:\.[09]*)?)([SM>]?)$")
+        });
         let format = format.to_uppercase().replace('G', ",").replace('D', ".").replace("MI", "M");
         let format = Some(format.replace("PR", ">")).filter(|_| !format.contains('>'))?;
-        let (_, [before, whole, fraction, after]) = SHAPE.as_ref().ok()?.captures(&format)?.extract();
+        let (_, [before, whole, fraction, after]) =
+            SHAPE.as_ref().ok()?.captures(&format)?.extract();
         let groups = whole.split_terminator(',').map(|group| (group.len(), group.starts_with('0')));
         let picture = Self {
             before: format!("{}{before}", if after == ">" { "<" } else { "" }),
@@ -82,7 +92,8 @@ impl Picture {
             scale: fraction.len().saturating_sub(1),
         };
         let repeats_sign = !after.is_empty() && before.contains(after);
-        ((1..=38).contains(&(picture.whole_digits() + picture.scale)) && !repeats_sign).then_some(picture)
+        ((1..=38).contains(&(picture.whole_digits() + picture.scale)) && !repeats_sign)
+            .then_some(picture)
     }
 
     fn whole_digits(&self) -> usize {
@@ -93,7 +104,8 @@ impl Picture {
     fn write(&self, value: Decimal) -> String {
         let (text, negative) = (value.to_string(), value.unscaled < 0);
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-        let (whole, fraction) = (whole.trim_start_matches(['-', '0']), fraction.trim_end_matches('0'));
+        let (whole, fraction) =
+            (whole.trim_start_matches(['-', '0']), fraction.trim_end_matches('0'));
         let (width, scale) = (self.whole_digits(), self.scale);
         let (whole, fraction) = match whole.len() > width || fraction.len() > scale {
             true => ("#".repeat(width), "#".repeat(scale)),
@@ -137,8 +149,10 @@ impl Picture {
             fraction = read_digits(&mut rest);
         }
         self.after.chars().try_for_each(|mark| read_mark(&mut rest, mark, &mut negative))?;
-        let number = format!("{}{}.{fraction}", if negative { "-" } else { "" }, whole.replace(',', ""));
-        Decimal::parse(&number, self.scale as i32).filter(|_| fits && rest.is_empty() && fraction.len() <= self.scale)
+        let number =
+            format!("{}{}.{fraction}", if negative { "-" } else { "" }, whole.replace(',', ""));
+        Decimal::parse(&number, self.scale as i32)
+            .filter(|_| fits && rest.is_empty() && fraction.len() <= self.scale)
     }
 }
 
@@ -159,7 +173,11 @@ fn write_mark(out: &mut String, mark: char, negative: bool) {
 }
 
 fn read_mark(rest: &mut &str, mark: char, negative: &mut bool) -> Option<()> {
-    let takes = |c: char| c == mark && !c.is_alphabetic() || c == '-' && "SM".contains(mark) || c == '+' && mark == 'S';
+    let takes = |c: char| {
+        c == mark && !c.is_alphabetic()
+            || c == '-' && "SM".contains(mark)
+            || c == '+' && mark == 'S'
+    };
     match rest.strip_prefix(takes) {
         Some(after) => {
             *negative |= rest.starts_with(['-', '<']);
@@ -173,7 +191,8 @@ fn read_mark(rest: &mut &str, mark: char, negative: &mut bool) -> Option<()> {
 
 /// Digits and commas, without the white space among them.
 fn read_digits(rest: &mut &str) -> String {
-    let after = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',' || c.is_whitespace());
+    let after =
+        rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',' || c.is_whitespace());
     let digits = rest[..rest.len() - after.len()].split_whitespace().collect();
     *rest = after;
     digits

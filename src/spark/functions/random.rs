@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Float64Array, Int64Array, StringViewArray};
 use arrow::datatypes::DataType::{Float64, Int64};
-use itertools::Itertools;
 use datafusion::common::ScalarValue;
+use itertools::Itertools;
 use uuid::Uuid;
 
 use super::hash::murmur3;
@@ -24,7 +24,11 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(volatile_kernel(call.name, call.args, ty.clone(), move |arrays, _| {
             let generator = RefCell::new(Generator::new(fresh_seed()));
             Rows::of(ty.clone()).run(arrays, |row| {
-                Ok(row.arg(0).items().sorted_by_cached_key(|_| generator.borrow_mut().bits(63)).collect())
+                Ok(row
+                    .arg(0)
+                    .items()
+                    .sorted_by_cached_key(|_| generator.borrow_mut().bits(63))
+                    .collect())
             })
         }))
     }),

@@ -46,10 +46,13 @@ pub(super) const REFUSED: &[(&str, &str)] = &[
 /// The error for a name that is no function here.
 pub fn unknown_function(name: &str) -> Diagnostic {
     let lower = name.to_lowercase();
-    let matches = |known: &str| known.strip_suffix('*').map_or(known == lower, |start| lower.starts_with(start));
+    let matches = |known: &str| {
+        known.strip_suffix('*').map_or(known == lower, |start| lower.starts_with(start))
+    };
     match REFUSED.iter().find(|(names, _)| names.split(' ').any(matches)) {
         Some((_, help)) => {
-            Diagnostic::error(Code::UnknownFunction, format!("writ has no function `{name}`")).help(*help)
+            Diagnostic::error(Code::UnknownFunction, format!("writ has no function `{name}`"))
+                .help(*help)
         }
         None => Diagnostic::error(Code::UnknownFunction, format!("there is no function `{name}`"))
             .maybe_help(did_you_mean(name, function_names())),

@@ -6,10 +6,10 @@ use arrow::datatypes::DataType::{self, Float64};
 use super::fold::Fold;
 use super::{Clauses, totals};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::spark::{Typed, case};
 use crate::spark::functions::call::of_group;
 use crate::spark::functions::{Call, Function};
 use crate::spark::kernel::{Row, build};
+use crate::spark::{Typed, case};
 
 const X: &str = "x DOUBLE";
 const X_Y: &str = "x DOUBLE, y DOUBLE";

@@ -11,12 +11,13 @@ use crate::spark::functions::{Function, scalar};
 use crate::spark::kernel::{Row, build};
 use crate::spark::{Typed, case};
 
-pub const FUNCTIONS: &[Function] = &[of_group("approx_count_distinct", "value", |mut call, clauses| {
-    let present = Typed::boolean(call.args[0].expr.clone().is_not_null());
-    let hash = scalar("xxhash64", call.args, call.env)?;
-    call.args = vec![case(vec![(present, hash)], None, call.env.zone)?];
-    clauses.fold(call, Sketch)
-})];
+pub const FUNCTIONS: &[Function] =
+    &[of_group("approx_count_distinct", "value", |mut call, clauses| {
+        let present = Typed::boolean(call.args[0].expr.clone().is_not_null());
+        let hash = scalar("xxhash64", call.args, call.env)?;
+        call.args = vec![case(vec![(present, hash)], None, call.env.zone)?];
+        clauses.fold(call, Sketch)
+    })];
 
 const INDEX_BITS: u32 = 9;
 const REGISTERS: usize = 1 << INDEX_BITS;
@@ -41,11 +42,17 @@ impl Fold for Sketch {
 
     fn merge(&self, registers: &mut Vec<u8>, later: &Vec<u8>) {
         registers.resize(registers.len().max(later.len()), 0);
-        registers.iter_mut().zip(later).for_each(|(register, later)| *register = (*register).max(*later));
+        registers
+            .iter_mut()
+            .zip(later)
+            .for_each(|(register, later)| *register = (*register).max(*later));
     }
 
     fn finish(&self, states: &[Vec<u8>]) -> Result<ArrayRef> {
-        build(&Int64, states.iter().map(|registers| Ok((estimate(registers).round() as i64).into())))
+        build(
+            &Int64,
+            states.iter().map(|registers| Ok((estimate(registers).round() as i64).into())),
+        )
     }
 }
 
@@ -69,7 +76,8 @@ fn bias(raw: f64) -> f64 {
         low += 1;
     }
     let nearest = &CALIBRATION[low..CALIBRATION.len().min(low + 6)];
-    nearest.iter().map(|&(point, count)| point - f64::from(count)).sum::<f64>() / nearest.len() as f64
+    nearest.iter().map(|&(point, count)| point - f64::from(count)).sum::<f64>()
+        / nearest.len() as f64
 }
 
 /// The mean raw estimate for each true count. The data is from the appendix of "HyperLogLog in

@@ -28,10 +28,12 @@ fn infer(json: &Json) -> SqlType {
             _ => SqlType::Double,
         },
         Json::Real(_) => SqlType::Double,
-        Json::Array(items) => SqlType::Array(items.iter().map(infer).fold(SqlType::Void, merge).into()),
-        Json::Object(members) => {
-            struct_by_name(members.iter().map(|(key, value)| Field::new(key.as_ref(), infer(value))))
+        Json::Array(items) => {
+            SqlType::Array(items.iter().map(infer).fold(SqlType::Void, merge).into())
         }
+        Json::Object(members) => struct_by_name(
+            members.iter().map(|(key, value)| Field::new(key.as_ref(), infer(value))),
+        ),
     }
 }
 
