@@ -220,6 +220,11 @@ impl Action {
         }
     }
 
+    /// Whether the call may insert or update rows.
+    pub fn writes_rows(&self) -> bool {
+        matches!(self, Action::Upsert(_) | Action::Update { .. }) || self.load().is_some()
+    }
+
     /// The new rows of any call but an upsert.
     pub fn load(&self) -> Option<&Load> {
         match self {

@@ -15,6 +15,8 @@ use crate::types::{Field, SqlType, same_name};
 
 /// The property that holds the columns of `CLUSTER BY`, as a JSON array.
 pub const CLUSTERING: &str = "writ.clustering";
+/// What the property of a primary or foreign key starts with, which is recorded and not enforced.
+pub const INFORMATIONAL: &str = "writ.constraints.";
 const ORIGINS: &str = "writ.declared";
 
 /// A contract as a table, without its owner and grants. A bare type is that of the `old` table's

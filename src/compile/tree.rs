@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value, VisitMut, VisitorMut,
+    AccessExpr, BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value, VisitMut,
+    VisitorMut,
 };
 
 use crate::syntax::quote_name;
@@ -41,6 +42,22 @@ pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
 pub fn cast(expr: Expr, ty: &SqlType) -> Expr {
     let data_type = DataType::Custom(ObjectName::from(vec![Ident::new(ty.to_string())]), vec![]);
     Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
+}
+
+/// A field of a struct.
+pub fn field(of: Expr, name: &str) -> Expr {
+    match path(&of) {
+        Some(path) => Expr::CompoundIdentifier([path, &[ident(name)]].concat()),
+        None => Expr::CompoundFieldAccess {
+            root: Box::new(Expr::Nested(of.into())),
+            access_chain: vec![AccessExpr::Dot(Expr::Identifier(ident(name)))],
+        },
+    }
+}
+
+pub fn named_struct<'a>(fields: impl Iterator<Item = (&'a str, Expr)>) -> Expr {
+    let values = fields.map(|(name, expr)| Expr::Named { expr: expr.into(), name: ident(name) });
+    Expr::Struct { values: values.collect(), fields: Vec::new() }
 }
 
 pub fn without_parentheses(mut expr: &Expr) -> &Expr {
@@ -93,19 +110,44 @@ pub fn reads(expr: &Expr, column: &str) -> bool {
 }
 
 /// Lets `edit` change each dotted name, but for the parameters of lambdas.
-pub fn edit_references(expr: &mut Expr, edit: impl FnMut(&mut Vec<Ident>)) {
-    let _ = expr.visit(&mut References { edit, parameters: Vec::new(), fields: Vec::new() });
+pub fn edit_references(expr: &mut Expr, mut edit: impl FnMut(&mut Vec<Ident>)) {
+    replace_references(expr, |mut path| {
+        edit(&mut path);
+        dotted(path)
+    });
+}
+
+/// An expression over bare column names, with the value that `of` gives in the place of each.
+pub fn substitute(expr: &Expr, of: impl Fn(&str) -> Option<Expr>) -> Expr {
+    let mut expr = expr.clone();
+    replace_references(&mut expr, |path| match of(&path[0].value) {
+        Some(value) => {
+            let value =
+                if self::path(&value).is_some() { value } else { Expr::Nested(value.into()) };
+            path[1..].iter().fold(value, |value, name| field(value, &name.value))
+        }
+        None => dotted(path),
+    });
+    expr
+}
+
+fn dotted(mut path: Vec<Ident>) -> Expr {
+    if path.len() == 1 { Expr::Identifier(path.remove(0)) } else { Expr::CompoundIdentifier(path) }
+}
+
+fn replace_references(expr: &mut Expr, replace: impl FnMut(Vec<Ident>) -> Expr) {
+    let _ = expr.visit(&mut References { replace, parameters: Vec::new(), fields: Vec::new() });
 }
 
 struct References<F> {
-    edit: F,
+    replace: F,
     /// The parameters of each lambda around the node.
     parameters: Vec<Vec<String>>,
     /// The tree holds the `b` of `a[0].b` as an identifier too. These are the addresses of those.
     fields: Vec<*const Expr>,
 }
 
-impl<F: FnMut(&mut Vec<Ident>)> VisitorMut for References<F> {
+impl<F: FnMut(Vec<Ident>) -> Expr> VisitorMut for References<F> {
     type Break = ();
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
@@ -115,8 +157,8 @@ impl<F: FnMut(&mut Vec<Ident>)> VisitorMut for References<F> {
             }
             Expr::CompoundFieldAccess { root: _, access_chain } => {
                 self.fields.extend(access_chain.iter().filter_map(|access| match access {
-                    sqlparser::ast::AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
-                    sqlparser::ast::AccessExpr::Subscript(_) => None,
+                    AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
+                    AccessExpr::Subscript(_) => None,
                 }));
             }
             _ => {}
@@ -129,7 +171,7 @@ impl<F: FnMut(&mut Vec<Ident>)> VisitorMut for References<F> {
             self.fields.swap_remove(at);
             return ControlFlow::Continue(());
         }
-        let mut parts = match expr {
+        let parts = match expr {
             Expr::Identifier(name) => vec![name.clone()],
             Expr::CompoundIdentifier(parts) => parts.clone(),
             Expr::Lambda(_) => {
@@ -139,11 +181,7 @@ impl<F: FnMut(&mut Vec<Ident>)> VisitorMut for References<F> {
             _ => return ControlFlow::Continue(()),
         };
         if !self.parameters.iter().flatten().any(|name| same_name(name, &parts[0].value)) {
-            (self.edit)(&mut parts);
-            *expr = match parts.len() {
-                1 => Expr::Identifier(parts.remove(0)),
-                _ => Expr::CompoundIdentifier(parts),
-            };
+            *expr = (self.replace)(parts);
         }
         ControlFlow::Continue(())
     }

@@ -4,16 +4,13 @@ use itertools::Itertools;
 use sqlparser::ast::{Expr, Ident, Spanned};
 
 use crate::compile::rules::contradiction;
-use crate::compile::{Draft, Requirement, declared, portable, tree};
+use crate::compile::{Draft, INFORMATIONAL, Requirement, declared, portable, tree};
 use crate::contract::{self, Contract};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::governance;
 use crate::store::{Column, Definition, stored_property};
 use crate::syntax::{ColumnDef, Constraint, ConstraintKind, Properties, to_sql};
 use crate::types::{SqlType, same_name};
-
-/// What the key of a recorded primary or foreign key starts with.
-const INFORMATIONAL: &str = "writ.constraints.";
 
 pub fn column(given: &ColumnDef) -> Column {
     let ColumnDef { name, ty, nullable, comment, default, generated, mask } = given;

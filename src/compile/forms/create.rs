@@ -12,8 +12,8 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::governance;
 use crate::store::{Column, Definition};
 use crate::syntax::{
-    AsOf, ColumnDef, CreateMode, CreateSource, CreateTable, InsertColumns, Name, parse_query,
-    to_sql,
+    AsOf, ColumnDef, Constraint, ConstraintKind, CreateMode, CreateSource, CreateTable,
+    InsertColumns, Name, Properties, parse_expr, parse_query, to_sql,
 };
 
 pub async fn create(draft: &mut Draft<'_>, name: &Name, create: &CreateTable) -> Result<Action> {
@@ -59,12 +59,28 @@ pub async fn create(draft: &mut Draft<'_>, name: &Name, create: &CreateTable) ->
     if !cluster_by.is_empty() {
         clauses::cluster_by(draft, cluster_by)?;
     }
-    clauses::set_properties(draft, properties)?;
-    for constraint in constraints {
+    let (properties, checks) = split_checks(properties)?;
+    clauses::set_properties(draft, &properties)?;
+    for constraint in constraints.iter().chain(&checks) {
         clauses::add_constraint(draft, constraint).await?;
     }
     creation::protect(draft)?;
     Ok(Action::Overwrite(rows))
+}
+
+/// Takes out the properties that are constraints, which is how `SHOW CREATE TABLE` gives those.
+fn split_checks(all: &Properties) -> Result<(Properties, Vec<Constraint>)> {
+    let (mut properties, mut checks) = (Vec::new(), Vec::new());
+    for (key, value) in all {
+        match key.to_lowercase().strip_prefix(Definition::CONSTRAINT) {
+            Some(name) => checks.push(Constraint {
+                name: Some(tree::ident(name)),
+                kind: ConstraintKind::Check(parse_expr(value).map_err(|e| e.context(key))?.into()),
+            }),
+            None => properties.push((key.clone(), value.clone())),
+        }
+    }
+    Ok((properties, checks))
 }
 
 /// Whether there is a table to make.

@@ -19,11 +19,7 @@ pub fn require_nullable(draft: &Draft, column: usize) -> Result<()> {
 
 pub fn collect(draft: &mut Draft, action: &Action) -> Result<RowRules> {
     let columns = draft.columns().map(|column| enforced(draft, column)).collect();
-    let writes_rows = match action {
-        Action::Upsert(_) | Action::Update { .. } => true,
-        other => other.load().is_some(),
-    };
-    if !writes_rows {
+    if !action.writes_rows() {
         return Ok(RowRules { columns, ..RowRules::default() });
     }
     let key = draft.target.contract.iter().flat_map(|contract| &contract.primary_key);
