@@ -20,8 +20,8 @@ pub use cast::{CastMode, can_store, cast, cast_array, coerce, show_array};
 pub use coercion::{common_type, unify};
 pub use functions::{
     Argument, Bound, Clauses, Env, Frame, Generator, Kind, Over, PathStep, SortKey, aggregate,
-    call, field, field_at, function_kind, function_names, generator, higher_order, json_path,
-    make_struct, subscript, takes_unit, unknown_function,
+    arrays_zip, call, field, field_at, function_kind, function_names, generator, higher_order,
+    json_path, make_struct, subscript, takes_unit, unknown_function,
 };
 pub use kernel::{Cell, Row, Rows, Value, kernel, volatile_kernel};
 pub use literal::{interval, interval_in, interval_type, number, typed_literal};

@@ -3,12 +3,11 @@
 use arrow::array::new_empty_array;
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType::{self, *};
-use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
 use super::array_sets::with_element;
 use super::sequence::check_length;
-use super::{Call, Function, function, map};
+use super::{Call, Env, Function, function, map, resolve};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::kernel::{Cell, Row, Rows, Value, kernel, list_of};
 use crate::spark::value::invalid;
@@ -86,7 +85,7 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(texts.map(Cell::str).join(row.str(1)))
         })
     }),
-    function("arrays_zip", "array, ...", zip),
+    function("arrays_zip", "array, ...", |call| zip(call, &[])),
 ];
 
 pub(super) fn array(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
@@ -179,16 +178,18 @@ fn insert(mut call: Call) -> Result<Typed> {
     })
 }
 
-fn zip(call: Call) -> Result<Typed> {
-    let field = |(index, arg): (usize, &Typed)| {
-        let name = if let Expr::Column(column) = &arg.expr {
-            column.name.clone()
-        } else {
-            index.to_string()
-        };
+/// `arrays_zip`, which names a field after its argument, if that has a name, and else by position.
+pub fn arrays_zip(arrays: Vec<(Option<String>, Typed)>, env: &Env) -> Result<Typed> {
+    let (names, args): (Vec<_>, _) = arrays.into_iter().unzip();
+    zip(resolve("arrays_zip", args, env)?.1, &names)
+}
+
+fn zip(call: Call, names: &[Option<String>]) -> Result<Typed> {
+    let field = |index: usize| {
+        let name = names.get(index).cloned().flatten().unwrap_or_else(|| index.to_string());
         Ok((name, call.element(index)?))
     };
-    let fields = call.args.iter().enumerate().map(field).collect::<Result<Vec<_>>>()?;
+    let fields = (0..call.args.len()).map(field).collect::<Result<Vec<_>>>()?;
     call.borrowing(array_of(struct_of(fields)), |row| Ok(side_by_side(row)))
 }
 

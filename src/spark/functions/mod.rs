@@ -37,6 +37,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub use self::aggregate::{Bound, Clauses, Frame, Over, SortKey, aggregate};
+pub use self::array::arrays_zip;
 use self::call::{Build, Call, Function, check_args, function};
 pub use self::generator::{Generator, generator};
 pub use self::json::{PathStep, json_path};
