@@ -65,6 +65,14 @@ impl Catalog {
         &self.project
     }
 
+    /// Goes on with the project as it is now, once its contracts have changed.
+    pub fn set_project(&mut self, project: Project) {
+        if project.warehouse() != self.project.warehouse() {
+            self.stored = self.stored.in_another(project.warehouse());
+        }
+        self.project = Arc::new(project);
+    }
+
     /// Where the session's short names resolve.
     pub fn scope(&self) -> &Scope {
         &self.scope

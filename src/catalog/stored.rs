@@ -162,6 +162,14 @@ impl Stored {
         Self { folder, storage, objects: Arc::default(), next: 0, keeping: Keeping::InWarehouse }
     }
 
+    pub fn in_another(&self, warehouse: &Location) -> Self {
+        let mut other = Self::new(warehouse, self.storage.clone());
+        if self.keeping != Keeping::InWarehouse {
+            other.keep_in_memory();
+        }
+        other
+    }
+
     pub fn objects(&self) -> &Objects {
         &self.objects
     }

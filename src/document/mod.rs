@@ -8,7 +8,7 @@ mod text;
 mod toml;
 mod yaml;
 
-pub use text::read_text;
+pub use text::{decode_text, read_text};
 
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Span, did_you_mean, listed};
 

@@ -12,7 +12,6 @@ const MAX_MEBIBYTES: u64 = 16;
 
 /// Reads a contract or a settings file in UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn read_text(path: &Path, shown_as: &str) -> Result<Arc<Source>> {
-    let fault = |message: String| Diagnostic::error(Code::Project, message);
     let limit = MAX_MEBIBYTES << 20;
     let mut bytes = Vec::with_capacity(8192);
     std::fs::File::open(path)
@@ -22,6 +21,11 @@ pub fn read_text(path: &Path, shown_as: &str) -> Result<Arc<Source>> {
         return Err(fault(format!("{shown_as} is larger than {MAX_MEBIBYTES} MiB"))
             .help("if it holds data, move it out of the contracts folder"));
     }
+    decode_text(bytes, shown_as)
+}
+
+/// Text in UTF-8 or UTF-16, with or without a byte-order mark.
+pub fn decode_text(bytes: Vec<u8>, shown_as: &str) -> Result<Arc<Source>> {
     // These files start with an ASCII character, so a zero byte gives unmarked UTF-16 away.
     let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or(match bytes.as_slice() {
         [0, 1..=127, ..] => (UTF_16BE, 0),
@@ -36,4 +40,8 @@ pub fn read_text(path: &Path, shown_as: &str) -> Result<Arc<Source>> {
             .label(source.span(at..at + char::REPLACEMENT_CHARACTER.len_utf8()), "")
             .help("save the file as UTF-8")),
     }
+}
+
+fn fault(message: String) -> Diagnostic {
+    Diagnostic::error(Code::Project, message)
 }

@@ -13,9 +13,9 @@ use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::document::fault;
 use crate::storage::Location;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Contracts {
-    entries: Vec<Entry>,
+    entries: Vec<Arc<Entry>>,
     by_name: BTreeMap<TableName, Vec<usize>>,
     by_place: OnceLock<HashMap<Location, Vec<usize>>>,
 }
@@ -94,11 +94,14 @@ impl Contracts {
         };
         let (drafts, unnamed): (Vec<_>, Vec<_>) = files.iter().map(drafts).partition_result();
         let mut contracts = Contracts::default();
-        for (index, draft) in drafts.into_iter().flatten().enumerate() {
-            contracts.by_name.entry(draft.name.clone()).or_default().push(index);
-            contracts.entries.push(Entry { draft, loaded: OnceLock::new() });
-        }
+        drafts.into_iter().flatten().for_each(|draft| contracts.add(draft));
         (contracts, unnamed)
+    }
+
+    pub fn add(&mut self, draft: Draft) {
+        self.by_name.entry(draft.name.clone()).or_default().push(self.entries.len());
+        self.entries.push(Arc::new(Entry { draft, loaded: OnceLock::new() }));
+        self.by_place.take();
     }
 
     pub fn names(&self) -> impl Iterator<Item = &TableName> {
@@ -171,7 +174,7 @@ impl Contracts {
     fn places(&self, project: &Project) -> &HashMap<Location, Vec<usize>> {
         self.by_place.get_or_init(|| {
             let places =
-                self.entries.iter().enumerate().filter_map(|(index, Entry { draft, .. })| {
+                self.entries.iter().map(|entry| &entry.draft).enumerate().filter_map(|(index, draft)| {
                     Some((project.place(&draft.name, draft.location.as_deref()).ok()?, index))
                 });
             places.into_group_map()

@@ -19,9 +19,9 @@ use mounts::Mounts;
 pub use principal::Principal;
 use settings::Settings;
 
-use crate::contract::{Contract, TableName};
-use crate::diagnostic::{Code, Diagnostic, Result};
-pub use crate::document::read_text;
+use crate::contract::{Contract, Draft, Environment, TableName};
+use crate::diagnostic::{Code, Diagnostic, Result, Source};
+pub use crate::document::{decode_text, read_text};
 use crate::storage::Location;
 
 /// Where to find a project, and what to override in its `writ.toml`.
@@ -55,17 +55,17 @@ impl ProjectOptions {
 }
 
 /// An open project.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Project {
     folders: Folders,
-    settings: Settings,
+    settings: Arc<Settings>,
     contracts: Contracts,
-    functions: Functions,
+    functions: Arc<Functions>,
     principal: Principal,
 }
 
 /// The two folders that paths are relative to.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Folders {
     root: PathBuf,
     current: PathBuf,
@@ -84,12 +84,23 @@ impl Project {
     /// Leaves out the contracts that do not name their table, and gives their faults.
     pub(crate) fn open_leniently(options: &ProjectOptions) -> Result<(Project, Vec<Diagnostic>)> {
         let folders = Folders::find(options.current_dir.as_deref())?;
-        let settings = Settings::load(&folders, options).map_err(as_project_fault)?;
+        let settings = Arc::new(Settings::load(&folders, options).map_err(as_project_fault)?);
         let files = contracts::files(&settings, &folders)?;
         let (contracts, unnamed) = Contracts::read(&files, &settings, &folders);
-        let functions = Functions::new(&files, &folders);
+        let functions = Arc::new(Functions::new(&files, &folders));
         let principal = Principal::current(settings.groups.clone());
         Ok((Project { folders, settings, contracts, functions, principal }, unnamed))
+    }
+
+    /// This project with one more contract, whose file need not have been written.
+    pub(crate) fn with_contract(&self, json: &Arc<Source>) -> Result<Project> {
+        let mut project = self.clone();
+        Draft::from_json(json, self.environment())?.into_iter().for_each(|draft| project.contracts.add(draft));
+        Ok(project)
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.settings.environment
     }
 
     /// The folder with `writ.toml`, else the current folder.
