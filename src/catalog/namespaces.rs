@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::scope::{DEFAULT, MAIN};
 use super::stored::{self, Namespace, Objects, TableRecord, find, key};
 use super::{Catalog, Scope};
@@ -26,18 +28,19 @@ impl Catalog {
     }
 
     pub fn use_schema(&mut self, name: &Name) -> Result<()> {
-        let [mut catalog, schema] = self.scope.qualify_schema(name)?;
-        // Before any USE, a schema's short name finds its contracts, as a table's does.
-        if !self.scope.chosen && name.parts.len() == 1 && !self.is_recorded(&[&catalog, &schema]) {
-            let homes = self.project.contract_names().filter(|table| table.schema == schema);
-            if let Ok(only) =
-                itertools::Itertools::all_equal_value(&mut homes.map(|table| &table.catalog))
-            {
-                catalog = only.clone();
-            }
-        }
-        self.choose([catalog, schema]);
+        self.choose(self.schema_named(name)?);
         Ok(())
+    }
+
+    /// Before any `USE`, a schema's short name finds its contracts, as a table's does.
+    pub fn schema_named(&self, name: &Name) -> Result<[String; 2]> {
+        let [catalog, schema] = self.scope.qualify_schema(name)?;
+        if self.scope.chosen || name.parts.len() > 1 || self.is_recorded(&[&catalog, &schema]) {
+            return Ok([catalog, schema]);
+        }
+        let tables = self.project.contract_names().filter(|table| table.schema == schema);
+        let home = tables.map(|table| table.catalog.clone()).all_equal_value();
+        Ok([home.unwrap_or(catalog), schema])
     }
 
     fn is_recorded(&self, [catalog, schema]: &[&str; 2]) -> bool {

@@ -152,7 +152,7 @@ impl Catalog {
     }
 
     /// The table at a place, under its name if it has one.
-    pub(super) fn at(&self, location: Location) -> Result<Resolved> {
+    pub fn at(&self, location: Location) -> Result<Resolved> {
         if let Some(contract) = self.project.contract_at(&location)? {
             return self.governed(contract);
         }

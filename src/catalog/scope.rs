@@ -40,6 +40,10 @@ impl Scope {
         self.temporary
     }
 
+    pub fn is_chosen(&self) -> bool {
+        self.chosen
+    }
+
     pub(super) fn stored(&self) -> Scope {
         Scope { temporary: false, ..self.clone() }
     }

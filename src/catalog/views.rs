@@ -9,7 +9,7 @@ use super::stored::{self, Objects, ViewRecord, find, key};
 use super::{Catalog, Scope, goes_ahead, temporary_name};
 use crate::contract::TableName;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::syntax::{CreateView, Name, parse_query, to_sql};
+use crate::syntax::{CreateView, Name, parse_query, quote_name, quote_string, to_sql};
 
 /// A query with a name.
 #[derive(Debug, Clone)]
@@ -25,6 +25,31 @@ pub struct View {
     pub comment: Option<String>,
     pub properties: BTreeMap<String, String>,
     pub owner: String,
+}
+
+impl View {
+    /// The statement that creates this view.
+    pub fn to_sql(&self) -> String {
+        let comment = |text: &Option<String>| {
+            text.as_ref().map(|text| format!(" COMMENT {}", quote_string(text))).unwrap_or_default()
+        };
+        let listed = |keyword: &str, items: Vec<String>| match items.is_empty() {
+            true => String::new(),
+            false => format!("{keyword} ({})", items.join(", ")),
+        };
+        let columns = self.columns.iter().map(|(name, text)| quote_name(name) + &comment(text));
+        let properties = self.properties.iter();
+        let properties = properties.map(|(key, value)| format!("{} = {}", quote_string(key), quote_string(value)));
+        format!(
+            "CREATE {}VIEW {}{}{}{} AS {}",
+            if self.temporary { "TEMPORARY " } else { "" },
+            self.name,
+            listed("", columns.collect()),
+            comment(&self.comment),
+            listed(" TBLPROPERTIES", properties.collect()),
+            to_sql(&*self.query)
+        )
+    }
 }
 
 impl Catalog {
@@ -62,9 +87,9 @@ impl Catalog {
     }
 
     /// The names of the stored views in a schema.
-    pub fn view_names(&self, catalog: &str, schema: &str) -> Vec<TableName> {
+    pub fn view_names(&self, schema: &[&str]) -> Vec<TableName> {
         let all = stored::named(&self.stored.objects().views).map(|(name, _)| name);
-        all.filter(|name| name.catalog == catalog && name.schema == schema).collect()
+        all.filter(|name| name.parts().starts_with(schema)).collect()
     }
 
     pub fn temporary_view_names(&self) -> impl Iterator<Item = &str> {

@@ -21,7 +21,7 @@ use std::fmt;
 pub use column::{Column, ColumnType};
 pub use draft::Draft;
 pub use expression::Sql;
-pub use file::{CheckEntry, ColumnEntry, ContractFile, json_schema};
+pub use file::{CheckEntry, Clustering, ColumnEntry, ContractFile, PermissionEntry, json_schema};
 pub use name::TableName;
 pub use placeholder::Environment;
 use schemars::JsonSchema;
