@@ -98,6 +98,16 @@ impl Catalog {
         self.stored.keep_in_memory();
     }
 
+    /// From now on, the warehouse's catalog is neither read nor written.
+    pub fn detach(&mut self) {
+        self.stored.detach();
+    }
+
+    /// Makes short names resolve as they do in `scope`.
+    pub fn enter(&mut self, scope: Scope) {
+        self.scope = scope;
+    }
+
     /// Stores the changes that `decide` wants, asking it again whenever another process gets in
     /// first. Returns whether it wanted any.
     async fn change(&mut self, decide: impl Fn(&Catalog) -> Result<Objects>) -> Result<bool> {

@@ -180,6 +180,10 @@ impl Stored {
         }
     }
 
+    pub fn detach(&mut self) {
+        self.keeping = Keeping::Diverged;
+    }
+
     pub async fn refresh(&mut self) -> Result<()> {
         if self.keeping == Keeping::Diverged {
             return Ok(());
@@ -249,7 +253,7 @@ impl Stored {
             }
             self.next += 1;
         } else {
-            self.keeping = Keeping::Diverged;
+            self.detach();
         }
         self.objects = Arc::new(after);
         Ok(true)

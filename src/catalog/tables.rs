@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::stored::{self, Objects, TableRecord, find, key};
-use super::{Catalog, Resolved};
+use super::{Catalog, Resolved, Scope};
 use crate::contract::TableName;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::Location;
@@ -76,6 +76,14 @@ impl Catalog {
             })
         })
         .await
+    }
+
+    /// What `to` stands for as the new name of `table`. A short name stays in the table's schema.
+    pub fn renamed(&self, table: &Resolved, to: &Name) -> Result<Resolved> {
+        match (&table.name, to.path()) {
+            (Some(name), None) => self.resolve(&Scope::of_table(Some(name)).qualify(to)?.to_name()),
+            _ => self.resolve(to),
+        }
     }
 
     /// Gives a table another name. Its files stay where they are.

@@ -44,7 +44,7 @@ impl Sql {
     }
 
     /// The names that can only be columns: not fields, units of time or a lambda's parameters.
-    pub(super) fn columns(&self) -> Vec<String> {
+    pub fn columns(&self) -> Vec<String> {
         let mut names = Vec::new();
         let mut parameters = HashSet::new();
         let mut words: HashSet<*const Expr> = HashSet::new();
