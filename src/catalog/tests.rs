@@ -16,7 +16,8 @@ struct Fixture {
 
 impl Fixture {
     fn both() -> [Fixture; 2] {
-        [None, Some(Arc::default())].map(|bucket| Fixture { folder: TempDir::new().unwrap(), bucket })
+        [None, Some(Arc::default())]
+            .map(|bucket| Fixture { folder: TempDir::new().unwrap(), bucket })
     }
 
     async fn open(&self) -> Result<Catalog> {
@@ -64,9 +65,13 @@ async fn racing_processes_lose_no_change_and_one_gets_a_contested_name() {
             let mut catalog = fixture.open().await.unwrap();
             racers.push(tokio::spawn(async move {
                 for view in 0..10 {
-                    run(&mut catalog, &format!("CREATE VIEW v{racer}_{view} AS SELECT 1")).await.unwrap();
+                    run(&mut catalog, &format!("CREATE VIEW v{racer}_{view} AS SELECT 1"))
+                        .await
+                        .unwrap();
                 }
-                run(&mut catalog, "CREATE VIEW contested AS SELECT 1").await.map_err(|error| error.code)
+                run(&mut catalog, "CREATE VIEW contested AS SELECT 1")
+                    .await
+                    .map_err(|error| error.code)
             }));
         }
         let ends = futures::future::try_join_all(racers).await.unwrap();
@@ -131,7 +136,8 @@ async fn a_function_reads_back_as_it_was_written_and_is_its_creator_s() {
     run(&mut fixture.open().await.unwrap(), sql).await.unwrap();
     let stored = std::fs::read_to_string(fixture.file(0)).unwrap();
     let mut catalog = fixture.open().await.unwrap();
-    let function = catalog.function(catalog.scope(), &parse_name("S.`MY F`").unwrap()).unwrap().unwrap();
+    let function =
+        catalog.function(catalog.scope(), &parse_name("S.`MY F`").unwrap()).unwrap().unwrap();
     assert_eq!(function.to_sql(), sql);
 
     let owner = format!("\"owner\": \"{}\"", catalog.project.principal().user);

@@ -39,7 +39,8 @@ impl View {
         };
         let columns = self.columns.iter().map(|(name, text)| quote_name(name) + &comment(text));
         let properties = self.properties.iter();
-        let properties = properties.map(|(key, value)| format!("{} = {}", quote_string(key), quote_string(value)));
+        let properties = properties
+            .map(|(key, value)| format!("{} = {}", quote_string(key), quote_string(value)));
         format!(
             "CREATE {}VIEW {}{}{}{} AS {}",
             if self.temporary { "TEMPORARY " } else { "" },

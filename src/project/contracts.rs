@@ -173,10 +173,11 @@ impl Contracts {
 
     fn places(&self, project: &Project) -> &HashMap<Location, Vec<usize>> {
         self.by_place.get_or_init(|| {
-            let places =
-                self.entries.iter().map(|entry| &entry.draft).enumerate().filter_map(|(index, draft)| {
+            let places = self.entries.iter().map(|entry| &entry.draft).enumerate().filter_map(
+                |(index, draft)| {
                     Some((project.place(&draft.name, draft.location.as_deref()).ok()?, index))
-                });
+                },
+            );
             places.into_group_map()
         })
     }

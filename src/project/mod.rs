@@ -95,7 +95,9 @@ impl Project {
     /// This project with one more contract, whose file need not have been written.
     pub(crate) fn with_contract(&self, json: &Arc<Source>) -> Result<Project> {
         let mut project = self.clone();
-        Draft::from_json(json, self.environment())?.into_iter().for_each(|draft| project.contracts.add(draft));
+        Draft::from_json(json, self.environment())?
+            .into_iter()
+            .for_each(|draft| project.contracts.add(draft));
         Ok(project)
     }
 

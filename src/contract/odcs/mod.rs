@@ -15,18 +15,60 @@ use crate::diagnostic::{Result, Severity};
 use crate::document::{Entry, Node, Problems, Value};
 
 const OBJECT_FIELDS: &[&str] = &[
-    "id", "name", "physicalName", "physicalType", "logicalType", "description", "businessName",
-    "properties", "quality", "relationships", "dataGranularityDescription", "deprecated",
-    "synonyms", "authoritativeDefinitions", "tags", "customProperties", "context",
+    "id",
+    "name",
+    "physicalName",
+    "physicalType",
+    "logicalType",
+    "description",
+    "businessName",
+    "properties",
+    "quality",
+    "relationships",
+    "dataGranularityDescription",
+    "deprecated",
+    "synonyms",
+    "authoritativeDefinitions",
+    "tags",
+    "customProperties",
+    "context",
 ];
 
 const PROPERTY_FIELDS: &[&str] = &[
-    "id", "name", "physicalName", "physicalType", "logicalType", "logicalTypeOptions",
-    "description", "businessName", "required", "unique", "primaryKey", "primaryKeyPosition",
-    "partitioned", "partitionKeyPosition", "enum", "quality", "relationships", "properties",
-    "items", "map", "classification", "encryptedName", "semanticType", "transformSourceObjects",
-    "transformLogic", "transformDescription", "examples", "criticalDataElement", "deprecated",
-    "synonyms", "authoritativeDefinitions", "tags", "customProperties", "context",
+    "id",
+    "name",
+    "physicalName",
+    "physicalType",
+    "logicalType",
+    "logicalTypeOptions",
+    "description",
+    "businessName",
+    "required",
+    "unique",
+    "primaryKey",
+    "primaryKeyPosition",
+    "partitioned",
+    "partitionKeyPosition",
+    "enum",
+    "quality",
+    "relationships",
+    "properties",
+    "items",
+    "map",
+    "classification",
+    "encryptedName",
+    "semanticType",
+    "transformSourceObjects",
+    "transformLogic",
+    "transformDescription",
+    "examples",
+    "criticalDataElement",
+    "deprecated",
+    "synonyms",
+    "authoritativeDefinitions",
+    "tags",
+    "customProperties",
+    "context",
 ];
 
 /// A tree for each table of the file, with what was found on the way.
@@ -43,7 +85,12 @@ pub(super) fn translate(file: &Node, env: &Environment) -> Result<Vec<(Node, Pro
     objects.iter().map(|object| table(object, servers, objects.len() == 1, env)).try_collect()
 }
 
-fn table(object: &Node, servers: &[Node], is_alone: bool, env: &Environment) -> Result<(Node, Problems)> {
+fn table(
+    object: &Node,
+    servers: &[Node],
+    is_alone: bool,
+    env: &Environment,
+) -> Result<(Node, Problems)> {
     let mut problems = Problems::default();
     problems.fields(object, OBJECT_FIELDS);
     let written = physical_name(object, "a schema object")?;
@@ -57,13 +104,16 @@ fn table(object: &Node, servers: &[Node], is_alone: bool, env: &Environment) -> 
     };
     let schema = part(&["schema", "dataset"], "default");
     let catalog = part(&["catalog", "database", "project"], "main");
-    let location = server.and_then(|server| location(server, name.text().ok()?, is_alone, &mut problems));
+    let location =
+        server.and_then(|server| location(server, name.text().ok()?, is_alone, &mut problems));
 
     let properties = problems.items(object, "properties");
-    let columns = properties.iter().filter_map(|property| column(property, &mut problems)).collect();
+    let columns =
+        properties.iter().filter_map(|property| column(property, &mut problems)).collect();
     let key = flagged(properties, "primaryKey", "primaryKeyPosition", &mut problems);
     let partitions = flagged(properties, "partitioned", "partitionKeyPosition", &mut problems);
-    let key_names = key.iter().filter_map(|name| Some(name.scalar().ok()?.to_lowercase())).collect();
+    let key_names =
+        key.iter().filter_map(|name| Some(name.scalar().ok()?.to_lowercase())).collect();
     let mut rules = Rules::new(name.text()?, key_names, &mut problems);
     rules.of_object(object);
     for property in properties {
@@ -90,11 +140,13 @@ fn table(object: &Node, servers: &[Node], is_alone: bool, env: &Environment) -> 
 fn server<'a>(servers: &'a [Node], env: &Environment, problems: &mut Problems) -> Option<&'a Node> {
     let says = |server: &'a Node, key| server.get(key).and_then(|node| node.scalar().ok());
     let of_environment = servers.iter().find(|server| {
-        env.name.is_some() && ["environment", "server"].iter().any(|key| says(server, key) == env.name.as_deref())
+        env.name.is_some()
+            && ["environment", "server"].iter().any(|key| says(server, key) == env.name.as_deref())
     });
     let first = servers.first()?;
     let places = servers.iter().map(|server| {
-        ["catalog", "database", "project", "schema", "dataset", "location", "path"].map(|key| says(server, key))
+        ["catalog", "database", "project", "schema", "dataset", "location", "path"]
+            .map(|key| says(server, key))
     });
     if of_environment.is_none() && !places.into_iter().all_equal() {
         problems.add(
@@ -115,7 +167,9 @@ fn location(server: &Node, table: &str, is_alone: bool, problems: &mut Problems)
     let path = pattern.replace("{object}", table).replace("{model}", table);
     if path == pattern && !is_alone {
         problems.add(
-            written.fault("the file's tables cannot share one folder").help("put `{object}` in the path"),
+            written
+                .fault("the file's tables cannot share one folder")
+                .help("put `{object}` in the path"),
         );
     }
     Some(text(&path, written))
@@ -141,8 +195,13 @@ fn flagged(properties: &[Node], flag: &str, position: &str, problems: &mut Probl
         let rank = property.get(position).and_then(|node| node.scalar().ok()?.parse::<u64>().ok());
         rank.unwrap_or(u64::MAX)
     };
-    let chosen = properties.iter().filter(|property| problems.optional(property, flag, Node::flag) == Some(true));
-    chosen.sorted_by_key(rank).filter_map(|property| physical_name(property, "").ok().cloned()).collect()
+    let chosen = properties
+        .iter()
+        .filter(|property| problems.optional(property, flag, Node::flag) == Some(true));
+    chosen
+        .sorted_by_key(rank)
+        .filter_map(|property| physical_name(property, "").ok().cloned())
+        .collect()
 }
 
 fn physical_name<'a>(node: &'a Node, what: &str) -> Result<&'a Node> {
@@ -152,7 +211,11 @@ fn physical_name<'a>(node: &'a Node, what: &str) -> Result<&'a Node> {
 
 fn description(node: &Node) -> Option<Node> {
     let description = node.get("description")?;
-    Some(description.scalar().map_or_else(|_| description.clone(), |words| text(words.trim(), description)))
+    Some(
+        description
+            .scalar()
+            .map_or_else(|_| description.clone(), |words| text(words.trim(), description)),
+    )
 }
 
 fn text(text: &str, from: &Node) -> Node {

@@ -43,15 +43,26 @@ pub struct Rules<'a> {
 
 impl Subject {
     fn field(&self, name: &str) -> Subject {
-        let sql = if self.path.is_empty() { quote_name(name) } else { format!("{}.{}", self.sql, quote_name(name)) };
-        Subject { path: [&self.path[..], &[name.to_string()]].concat(), sql, around: self.around.clone() }
+        let sql = if self.path.is_empty() {
+            quote_name(name)
+        } else {
+            format!("{}.{}", self.sql, quote_name(name))
+        };
+        Subject {
+            path: [&self.path[..], &[name.to_string()]].concat(),
+            sql,
+            around: self.around.clone(),
+        }
     }
 
     /// Each element of `array`, which is this or comes from it.
     fn elements(&self, array: &str, name: &str) -> Subject {
         let sql = format!("_e{}", self.path.len());
         let (before, after) = &self.around;
-        let around = (format!("{before}{} IS NULL OR forall({array}, {sql} -> ", self.sql), format!("){after}"));
+        let around = (
+            format!("{before}{} IS NULL OR forall({array}, {sql} -> ", self.sql),
+            format!("){after}"),
+        );
         Subject { sql, around, ..self.field(name) }
     }
 
@@ -91,11 +102,14 @@ impl<'a> Rules<'a> {
             self.add(unique, "unique", subject, Ok(self.uniqueness([subject.path.join(".")])));
         }
         if let Some(values) = property.get("enum") {
-            let condition = literals(values).map(|values| subject.unless_null(is_one_of(subject, &values)));
+            let condition =
+                literals(values).map(|values| subject.unless_null(is_one_of(subject, &values)));
             self.add(values, "enum", subject, condition);
         }
         if let Some(options) = property.get("logicalTypeOptions") {
-            let is_text = property.get("logicalType").is_some_and(|ty| ty.text().is_ok_and(|ty| ty == "string"));
+            let is_text = property
+                .get("logicalType")
+                .is_some_and(|ty| ty.text().is_ok_and(|ty| ty == "string"));
             for entry in self.problems.entries(options).unwrap_or_default() {
                 self.add(&entry.node, &entry.key, subject, bound(entry, options, is_text, subject));
             }
@@ -152,7 +166,9 @@ impl<'a> Rules<'a> {
         let sql = &subject.sql;
         Ok(match metric {
             "duplicateValues" | "duplicateCount" => match argument("properties") {
-                Some(names) => self.uniqueness(names.list()?.iter().flat_map(Node::scalar).map(String::from)),
+                Some(names) => {
+                    self.uniqueness(names.list()?.iter().flat_map(Node::scalar).map(String::from))
+                }
                 None => self.uniqueness([subject.path.join(".")]),
             },
             _ if subject.path.is_empty() => Err(NOT_ON_A_ROW),
@@ -166,7 +182,9 @@ impl<'a> Rules<'a> {
                     match (texts.is_empty(), not_null) {
                         (true, _) => Ok(format!("{sql} IS NOT NULL")),
                         (_, true) => Ok(format!("CAST({sql} AS STRING) NOT IN ({texts})")),
-                        (_, false) => subject.unless_null(format!("CAST({sql} AS STRING) NOT IN ({texts})")),
+                        (_, false) => {
+                            subject.unless_null(format!("CAST({sql} AS STRING) NOT IN ({texts})"))
+                        }
                     }
                 }
             },
@@ -174,7 +192,8 @@ impl<'a> Rules<'a> {
                 let listed = argument("validValues").map(literals).transpose()?;
                 let pattern = argument("pattern").map(Node::scalar).transpose()?;
                 let listed = listed.map(|values| is_one_of(subject, &values));
-                let matches = pattern.map(|pattern| format!("{sql} RLIKE {}", quote_string(pattern)));
+                let matches =
+                    pattern.map(|pattern| format!("{sql} RLIKE {}", quote_string(pattern)));
                 match listed.into_iter().chain(matches).join(" AND ") {
                     valid if valid.is_empty() => Err("it does not say which values are valid"),
                     valid => subject.unless_null(valid),
@@ -234,8 +253,15 @@ impl<'a> Rules<'a> {
                 self.checks.push(map(fields, rule));
             }
             Some(Err(why)) => {
-                let of = if subject.path.is_empty() { self.table.clone() } else { subject.path.join(".") };
-                let message = format!("the rule `{}` of `{of}` is not enforced: {why}", given.unwrap_or(kind));
+                let of = if subject.path.is_empty() {
+                    self.table.clone()
+                } else {
+                    subject.path.join(".")
+                };
+                let message = format!(
+                    "the rule `{}` of `{of}` is not enforced: {why}",
+                    given.unwrap_or(kind)
+                );
                 let help = "test it with a query after the load, as in SELECT assert_true(..)";
                 self.problems.add(rule.fault(message).with_severity(Severity::Warning).help(help));
             }
@@ -259,10 +285,14 @@ impl<'a> Rules<'a> {
 fn bound(entry: &Entry, options: &Node, is_text: bool, subject: &Subject) -> Result<Translated> {
     let (sql, value) = (&subject.sql, &entry.node);
     // In version 3.0, `exclusiveMinimum` is a flag on `minimum`.
-    let is_set = |flag| options.get(flag).is_some_and(|node| matches!(node.value, Value::Flag(true)));
-    let compare = |left: &str, sign: &str| Ok(subject.unless_null(format!("{left} {sign} {}", literal(value)?)));
+    let is_set =
+        |flag| options.get(flag).is_some_and(|node| matches!(node.value, Value::Flag(true)));
+    let compare = |left: &str, sign: &str| {
+        Ok(subject.unless_null(format!("{left} {sign} {}", literal(value)?)))
+    };
     match (entry.key.as_str(), &value.value) {
-        (_, Value::Null | Value::Flag(false)) | ("exclusiveMinimum" | "exclusiveMaximum", Value::Flag(_)) => Ok(Ok(String::new())),
+        (_, Value::Null | Value::Flag(false))
+        | ("exclusiveMinimum" | "exclusiveMaximum", Value::Flag(_)) => Ok(Ok(String::new())),
         ("minimum", _) => compare(sql, if is_set("exclusiveMinimum") { ">" } else { ">=" }),
         ("maximum", _) => compare(sql, if is_set("exclusiveMaximum") { "<" } else { "<=" }),
         ("exclusiveMinimum", _) => compare(sql, ">"),
@@ -272,26 +302,49 @@ fn bound(entry: &Entry, options: &Node, is_text: bool, subject: &Subject) -> Res
         ("minItems", _) => compare(&format!("size({sql})"), ">="),
         ("maxItems", _) => compare(&format!("size({sql})"), "<="),
         ("dimensions", _) => compare(&format!("size({sql})"), "="),
-        ("pattern", _) => Ok(subject.unless_null(format!("{sql} RLIKE {}", quote_string(value.scalar()?)))),
-        ("multipleOf", _) => Ok(subject.unless_null(format!("CAST({sql} AS DECIMAL(38,10)) % {} = 0", literal(value)?))),
-        ("uniqueItems", _) => Ok(subject.unless_null(format!("size(array_distinct({sql})) = size({sql})"))),
+        ("pattern", _) => {
+            Ok(subject.unless_null(format!("{sql} RLIKE {}", quote_string(value.scalar()?))))
+        }
+        ("multipleOf", _) => {
+            Ok(subject
+                .unless_null(format!("CAST({sql} AS DECIMAL(38,10)) % {} = 0", literal(value)?)))
+        }
+        ("uniqueItems", _) => {
+            Ok(subject.unless_null(format!("size(array_distinct({sql})) = size({sql})")))
+        }
         ("required", _) => {
             let names: Vec<_> = value.list()?.iter().map(Node::scalar).try_collect()?;
-            let filled = names.iter().map(|name| format!("{} IS NOT NULL", subject.field(name).sql));
+            let filled =
+                names.iter().map(|name| format!("{} IS NOT NULL", subject.field(name).sql));
             Ok(subject.unless_null(filled.chain(["true".to_string()]).join(" AND ")))
         }
         ("format", _) if is_text => Ok(Err("writ knows no formats of text, but takes a `pattern`")),
-        ("format", Value::Text(format)) if format.starts_with('u') => Ok(subject.unless_null(format!("{sql} >= 0"))),
+        ("format", Value::Text(format)) if format.starts_with('u') => {
+            Ok(subject.unless_null(format!("{sql} >= 0")))
+        }
         // These choose the type, or only describe.
-        ("format" | "timezone" | "defaultTimezone" | "elementType" | "distanceMetric" | "embeddingModel" | "embeddingModelVersion", _) => Ok(Ok(String::new())),
+        (
+            "format"
+            | "timezone"
+            | "defaultTimezone"
+            | "elementType"
+            | "distanceMetric"
+            | "embeddingModel"
+            | "embeddingModelVersion",
+            _,
+        ) => Ok(Ok(String::new())),
         _ => Ok(Err("writ does not know this option")),
     }
 }
 
 fn must_be_zero(rule: &Node) -> bool {
-    let thresholds = rule.entries().unwrap_or_default().iter().filter(|entry| entry.key.starts_with("must"));
+    let thresholds =
+        rule.entries().unwrap_or_default().iter().filter(|entry| entry.key.starts_with("must"));
     let in_rows = rule.get("unit").is_none_or(|unit| unit.text().is_ok_and(|unit| unit == "rows"));
-    let is_zero = |entry: &Entry| match (entry.key.as_str(), entry.node.scalar().ok().and_then(|n| n.parse::<f64>().ok())) {
+    let is_zero = |entry: &Entry| match (
+        entry.key.as_str(),
+        entry.node.scalar().ok().and_then(|n| n.parse::<f64>().ok()),
+    ) {
         ("mustBe" | "mustBeLessOrEqualTo", Some(0.0)) => true,
         ("mustBeLessThan", Some(1.0)) => in_rows,
         _ => false,

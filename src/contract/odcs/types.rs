@@ -6,7 +6,16 @@ use crate::document::Node;
 use crate::syntax::{parse_type, quote_name};
 
 const LOGICAL: &[&str] = &[
-    "string", "integer", "number", "boolean", "date", "timestamp", "time", "object", "array", "map",
+    "string",
+    "integer",
+    "number",
+    "boolean",
+    "date",
+    "timestamp",
+    "time",
+    "object",
+    "array",
+    "map",
     "vector",
 ];
 
@@ -14,7 +23,8 @@ const LOGICAL: &[&str] = &[
 pub fn of(property: &Node) -> Result<String> {
     let physical = property.get("physicalType").map(Node::text).transpose()?.unwrap_or_default();
     // `NUMBER(10,2)` is Oracle's and Snowflake's decimal.
-    let decimal = physical.to_uppercase().strip_prefix("NUMBER(").map(|digits| format!("DECIMAL({digits}"));
+    let decimal =
+        physical.to_uppercase().strip_prefix("NUMBER(").map(|digits| format!("DECIMAL({digits}"));
     let physical = decimal.as_deref().unwrap_or(physical).trim();
     if physical.eq_ignore_ascii_case("numeric") {
         return Ok("DECIMAL".into());
@@ -55,13 +65,19 @@ fn of_logical(property: &Node, logical: &Node) -> Result<String> {
             return Ok(nested("ARRAY", Vec::from_iter(property.get("items").map(of).transpose()?)));
         }
         ("map", _) => {
-            let sides = ["key", "value"].into_iter().filter_map(|side| property.get("map")?.get(side));
+            let sides =
+                ["key", "value"].into_iter().filter_map(|side| property.get("map")?.get(side));
             return Ok(nested("MAP", sides.map(of).collect::<Result<_>>()?));
         }
         ("object", _) => {
-            let fields = property.get("properties").map(Node::list).transpose()?.unwrap_or_default();
+            let fields =
+                property.get("properties").map(Node::list).transpose()?.unwrap_or_default();
             let field = |field: &Node| {
-                Ok(format!("{}: {}", quote_name(physical_name(field, "a property")?.scalar()?), of(field)?))
+                Ok(format!(
+                    "{}: {}",
+                    quote_name(physical_name(field, "a property")?.scalar()?),
+                    of(field)?
+                ))
             };
             return Ok(nested("STRUCT", fields.iter().map(field).collect::<Result<_>>()?));
         }

@@ -2,23 +2,56 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use regex::Regex;
 
 use super::odcs::{ORDERS, load_odcs};
 use super::*;
 
 const PIECES: &[&str] = &[
-    "{", "}", "[", "]", "\"", "'", ",", ":", "\\", "\\ud800", "\n", "\r\n", "\t", "\0", "é", "😀",
-    "\u{feff}", "null", "true", "-1", "1e999", "[]", "{}", "\"\"", "{env}", "${x}", "*date", "&a ",
-    "- ", "<<: ", "!!binary ", "---\n", "`", "(", "..",
+    "{",
+    "}",
+    "[",
+    "]",
+    "\"",
+    "'",
+    ",",
+    ":",
+    "\\",
+    "\\ud800",
+    "\n",
+    "\r\n",
+    "\t",
+    "\0",
+    "é",
+    "😀",
+    "\u{feff}",
+    "null",
+    "true",
+    "-1",
+    "1e999",
+    "[]",
+    "{}",
+    "\"\"",
+    "{env}",
+    "${x}",
+    "*date",
+    "&a ",
+    "- ",
+    "<<: ",
+    "!!binary ",
+    "---\n",
+    "`",
+    "(",
+    "..",
 ];
 
 /// Most edits swap whole words and values, so that the text still parses and reaches the loader.
 fn damaged(text: &str, random: &mut StdRng) -> String {
-    static WORDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"\n]*"|\[[^\[\]]*\]|[\w.]+|(?s:.)"#).unwrap());
+    static WORDS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"\n]*"|\[[^\[\]]*\]|[\w.]+|(?s:.)"#).unwrap());
     let mut words = WORDS.find_iter(text).map(|word| word.as_str()).collect_vec();
     let long = (0..words.len()).filter(|&at| words[at].len() > 1).collect_vec();
     for _ in 0..random.random_range(1..4) {

@@ -98,8 +98,16 @@ fn the_hash_follows_the_meaning_and_not_the_layout() {
 #[test]
 fn a_fault_points_at_its_text_and_says_what_to_do() {
     let cases = [
-        (r#""primary_key""#, r#""primary_keys""#, r#""primary_keys": unknown field `primary_keys`; did you mean `primary_key`?"#),
-        (r#""nullable""#, r#""nulable""#, r#""nulable": unknown field `nulable`; did you mean `nullable`?"#),
+        (
+            r#""primary_key""#,
+            r#""primary_keys""#,
+            r#""primary_keys": unknown field `primary_keys`; did you mean `primary_key`?"#,
+        ),
+        (
+            r#""nullable""#,
+            r#""nulable""#,
+            r#""nulable": unknown field `nulable`; did you mean `nullable`?"#,
+        ),
         (r#""long""#, r#""INTGER""#, r#""INTGER": unknown type `INTGER`; did you mean `INTEGER`?"#),
         (r#""long""#, r#""DATETIME""#, "did you mean `TIMESTAMP`?"),
         (r#""long""#, r#""INTERVAL DAY""#, "cannot hold INTERVAL DAY"),
@@ -122,12 +130,20 @@ fn a_fault_points_at_its_text_and_says_what_to_do() {
         ("{ path.lake }/sales", "", "an EXTERNAL table needs `location`"),
         ("path.lake", "path.lakes", "no value for `{path.lakes}`; did you mean `lake`?"),
         ("path.lake", "paths.lake", "unknown placeholder `{paths.lake}`"),
-        (r#""owner""#, r#""merge_schema": false, "owner""#, "`merge_schema` is both true and false"),
+        (
+            r#""owner""#,
+            r#""merge_schema": false, "owner""#,
+            "`merge_schema` is both true and false",
+        ),
         (r#""owner""#, r#""comment": "", "owner""#, "`comment` is given twice"),
         (r#""layer""#, r#""writ.grants""#, "is writ's own"),
         ("all  privileges", "SELCT", "did you mean `SELECT`?"),
         (r#""Shop""#, r#""../up""#, "has a dot, a slash or a colon"),
-        (r#""catalog":"#, r#""catalgo":"#, r#""catalgo": unknown field `catalgo`; did you mean `catalog`?"#),
+        (
+            r#""catalog":"#,
+            r#""catalgo":"#,
+            r#""catalgo": unknown field `catalgo`; did you mean `catalog`?"#,
+        ),
         (r#""revoke"}"#, r#""revoke",}"#, "JSON allows no trailing comma"),
         (r#""owner""#, "// the owner\n\"owner\"", "JSON has no comments"),
     ];
@@ -140,7 +156,10 @@ fn a_fault_points_at_its_text_and_says_what_to_do() {
 
 #[test]
 fn all_faults_come_at_once_in_the_order_of_the_file() {
-    let text = FULL.replace("\"long\"", "\"lng\"").replace("\"allow\"", "\"alow\"").replace("\"DAY\"", "\"x\"");
+    let text = FULL
+        .replace("\"long\"", "\"lng\"")
+        .replace("\"allow\"", "\"alow\"")
+        .replace("\"DAY\"", "\"x\"");
     let problems = load(&text, &dev()).unwrap_err();
     let places = problems.iter().map(|problem| problem.labels[0].span.text()).collect_vec();
     assert_eq!(places, ["\"lng\"", "\"x\"", "\"alow\""]);
@@ -150,7 +169,8 @@ fn all_faults_come_at_once_in_the_order_of_the_file() {
 fn with_no_environment_a_catalog_placeholder_is_its_own_name() {
     let text = r#"{"catalog": "{catalog.gold}", "schema": "s", "name": "t", "columns": [{"name": "a", "type": "INT"}]}"#;
     assert_eq!(load(text, &Environment::default()).unwrap().name.to_string(), "gold.s.t");
-    let problems = load(&text.replace("\"t\"", "\"t_{env}\""), &Environment::default()).unwrap_err();
+    let problems =
+        load(&text.replace("\"t\"", "\"t_{env}\""), &Environment::default()).unwrap_err();
     assert!(problems[0].message.contains("needs an environment"));
 }
 
@@ -160,7 +180,10 @@ fn a_bare_type_takes_the_table_s_own() {
     assert!(ColumnType::Array.accepts(&ints) && !ColumnType::Map.accepts(&ints));
     assert_eq!(ColumnType::Array.settle(Some(&ints)), Some(ints));
     assert_eq!(ColumnType::Array.settle(Some(&SqlType::Array(Box::new(SqlType::Void)))), None);
-    assert_eq!(ColumnType::Decimal.settle(Some(&SqlType::Decimal(9, 2))), Some(SqlType::Decimal(9, 2)));
+    assert_eq!(
+        ColumnType::Decimal.settle(Some(&SqlType::Decimal(9, 2))),
+        Some(SqlType::Decimal(9, 2))
+    );
     assert_eq!(ColumnType::Decimal.settle(Some(&SqlType::Int)), Some(SqlType::Decimal(38, 18)));
 }
 
@@ -194,6 +217,9 @@ fn the_json_schema_and_the_loader_know_the_same_fields() {
         (&schema["definitions"]["Permission"], read::PERMISSION_FIELDS),
     ] {
         let described = object["properties"].as_object().unwrap().keys().map(String::as_str);
-        assert_eq!(described.sorted().collect_vec(), known.iter().copied().chain(["_doc"]).sorted().collect_vec());
+        assert_eq!(
+            described.sorted().collect_vec(),
+            known.iter().copied().chain(["_doc"]).sorted().collect_vec()
+        );
     }
 }

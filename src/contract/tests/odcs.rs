@@ -50,7 +50,8 @@ schema:
 "#;
 
 pub fn load_odcs(text: &str) -> Result<Vec<Contract>, Vec<Diagnostic>> {
-    let drafts = Draft::from_odcs(&Source::new("t.odcs.yaml", text), &dev()).map_err(|e| vec![e])?;
+    let drafts =
+        Draft::from_odcs(&Source::new("t.odcs.yaml", text), &dev()).map_err(|e| vec![e])?;
     drafts.iter().map(|draft| draft.load(&dev())).collect()
 }
 
@@ -79,20 +80,33 @@ fn schema_keys_partitions_and_row_rules_load() {
         ]
     });
     assert_eq!(serde_json::from_str::<Value>(&orders.to_json()).unwrap(), expected);
-    assert_eq!((days.name.to_string(), days.partitions), ("other.place.days".into(), vec!["day".into()]));
+    assert_eq!(
+        (days.name.to_string(), days.partitions),
+        ("other.place.days".into(), vec!["day".into()])
+    );
 }
 
 #[test]
 fn a_rule_that_is_not_enforced_is_reported_at_its_line() {
     let orders = load_odcs(ORDERS).unwrap().remove(0);
-    let notes = orders.notes.iter().map(|note| (note.labels[0].span.line_and_column().0, &*note.message));
+    let notes =
+        orders.notes.iter().map(|note| (note.labels[0].span.line_and_column().0, &*note.message));
     assert_eq!(
         notes.collect_vec(),
         [
-            (15, "the rule `rowCount` of `orders` is not enforced: it lets some rows fail, or counts them all"),
+            (
+                15,
+                "the rule `rowCount` of `orders` is not enforced: it lets some rows fail, or counts them all"
+            ),
             (22, "the rule `sql` of `orders` is not enforced: it is not a condition on one row"),
-            (35, "the rule `unique` of `country` is not enforced: only the primary key is kept unique"),
-            (38, "the rule `nullValues` of `country` is not enforced: it lets some rows fail, or counts them all"),
+            (
+                35,
+                "the rule `unique` of `country` is not enforced: only the primary key is kept unique"
+            ),
+            (
+                38,
+                "the rule `nullValues` of `country` is not enforced: it lets some rows fail, or counts them all"
+            ),
         ]
     );
 }
@@ -102,7 +116,11 @@ fn faults_point_into_the_yaml() {
     for (old, new, expected) in [
         ("v3.1.0", "v2.2.0", "v2.2.0: writ reads version 3 of ODCS"),
         ("unique:", "uniqe:", "uniqe: unknown field `uniqe`; did you mean `unique`?"),
-        ("physicalType: STRING", "physicalType: STRNG", "STRNG: unknown type `STRNG`; did you mean `STRING`?"),
+        (
+            "physicalType: STRING",
+            "physicalType: STRNG",
+            "STRNG: unknown type `STRNG`; did you mean `STRING`?",
+        ),
         ("logicalType: array", "logicalType: arry", "did you mean `array`?"),
         ("paid < day", "payd < day", "did you mean `paid`?"),
         ("status: active", "status: [active", "cannot be read as YAML"),
@@ -114,7 +132,9 @@ fn faults_point_into_the_yaml() {
 
 #[test]
 fn aliases_cannot_blow_a_file_up() {
-    let levels = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", ")));
-    let problems = load_odcs(&format!("a0: &a0 [x]\n{}{ORDERS}", levels.collect::<String>())).unwrap_err();
+    let levels =
+        (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", ")));
+    let problems =
+        load_odcs(&format!("a0: &a0 [x]\n{}{ORDERS}", levels.collect::<String>())).unwrap_err();
     assert!(problems[0].help.as_ref().unwrap().contains("fewer aliases"), "{problems:?}");
 }
