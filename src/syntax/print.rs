@@ -1,11 +1,15 @@
 //! Syntax trees, names and strings as SQL text that writ and Spark read back the same.
 
 use std::fmt::Display;
+use std::mem::take;
 use std::ops::ControlFlow;
 
+use itertools::Itertools;
 use sqlparser::ast::{
-    Expr, Ident, ObjectName, TableFactor, UnaryOperator, Value, ValueWithSpan, VisitMut, VisitorMut,
+    Expr, Ident, ObjectName, Select, SelectItem, TableFactor, UnaryOperator, Value, ValueWithSpan,
+    VisitMut, VisitorMut,
 };
+use sqlparser::tokenizer::Span;
 
 /// A node of sqlparser's tree as SQL. Its own `Display` does not know Spark's escapes.
 pub fn to_sql(node: &(impl Display + VisitMut + Clone)) -> String {
@@ -62,6 +66,23 @@ impl VisitorMut for Printable {
         {
             let inner = std::mem::replace(&mut **operand, Expr::value(Value::Null));
             **operand = Expr::Nested(Box::new(inner));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        // Spark wants these three after HAVING, WINDOW and QUALIFY.
+        let clauses = [
+            ("CLUSTER", take(&mut select.cluster_by).iter().join(", ")),
+            ("DISTRIBUTE", take(&mut select.distribute_by).iter().join(", ")),
+            ("SORT", take(&mut select.sort_by).iter().join(", ")),
+        ];
+        let clauses = clauses.iter().filter(|(_, keys)| !keys.is_empty());
+        let last = clauses.map(|(word, keys)| format!(" {word} BY {keys}")).join("");
+        if !last.is_empty() {
+            let text = select.to_string().split_off("SELECT ".len()) + &last;
+            let item = SelectItem::UnnamedExpr(Expr::Identifier(Ident::new(text)));
+            *select = *super::parser::select(Span::empty(), vec![item], Vec::new());
         }
         ControlFlow::Continue(())
     }

@@ -56,7 +56,11 @@ impl Parser<'_> {
             )
         } else if self.eat("DROP CONSTRAINT") {
             let if_exists = self.eat("IF EXISTS");
-            AlterTable::DropConstraint { name: self.ident()?, if_exists }
+            let name = self.ident()?;
+            let help = "drop each foreign key by its name, and take CASCADE out";
+            self.refuse_phrase("CASCADE", "DROP CONSTRAINT .. CASCADE", help)?;
+            self.eat("RESTRICT");
+            AlterTable::DropConstraint { name, if_exists }
         } else if self.eat_any(&["DROP COLUMNS", "DROP COLUMN"]) {
             let if_exists = self.eat("IF EXISTS");
             AlterTable::DropColumns { paths: self.maybe_paren_list(Self::path)?, if_exists }
@@ -113,6 +117,12 @@ impl Parser<'_> {
     fn column_change(&mut self) -> Result<ColumnChange> {
         self.refuse(refuse::ALTERATIONS)?;
         self.refuse_phrase("SYNC IDENTITY", "identity columns", "remove this statement")?;
+        let starts_change = matches!(self.key(0), "SET" | "DROP" | "TYPE" | "AFTER" | "COMMENT");
+        if !starts_change && self.peek(0).is_name() && self.peek(1).is_name() {
+            return Err(self.unsupported("Hive's `CHANGE COLUMN old new type`").help(
+                "use `RENAME COLUMN`, `ALTER COLUMN c TYPE ..` or `ALTER COLUMN c COMMENT ..`",
+            ));
+        }
         let fixed = self.choose(&[
             ("SET NOT NULL", ColumnChange::Nullable(false)),
             ("DROP NOT NULL", ColumnChange::Nullable(true)),

@@ -39,17 +39,16 @@ impl Parser<'_> {
         }
     }
 
-    /// Whether `word` comes before the first comma in the parentheses that open here.
+    /// Whether `word` stands right inside the parentheses that open here.
     fn has_argument_keyword(&self, word: &str) -> bool {
         let mut index = self.at + 1;
-        let mut open_cases = 0;
+        let mut depth = 0;
         while index < self.closers[self.at] {
             match &*self.tokens[index].key {
                 "(" => index = self.closers[index],
-                "CASE" => open_cases += 1,
-                "END" if open_cases > 0 => open_cases -= 1,
-                "," => return false,
-                key if key == word && open_cases == 0 => return true,
+                "CASE" | "[" => depth += 1,
+                "END" | "]" if depth > 0 => depth -= 1,
+                key if key == word && depth == 0 => return true,
                 _ => {}
             }
             index += 1;
@@ -107,8 +106,9 @@ impl Parser<'_> {
         function.null_treatment = self.null_treatment();
         self.expect(")")?;
         if self.eat("WITHIN GROUP") {
-            function.within_group =
-                self.parens(|parser| parser.list_after("ORDER BY", Self::sort_key))?;
+            self.expect("( ORDER BY")?;
+            function.within_group = self.list(Self::sort_key)?;
+            self.expect(")")?;
         }
         if self.eat("FILTER ( WHERE") {
             function.filter = Some(Box::new(self.expr()?));
@@ -137,12 +137,7 @@ impl Parser<'_> {
             self.skip(1);
             return Ok(node::named(name, self.expr()?));
         }
-        Ok(FunctionArg::Unnamed(match self.wildcard()? {
-            Some(_) if self.sees("EXCEPT") => {
-                return Err(self
-                    .unsupported("`* EXCEPT` among a function's arguments")
-                    .help("use it in a subquery"));
-            }
+        Ok(FunctionArg::Unnamed(match self.argument_wildcard()? {
             Some(qualifier) if qualifier.is_empty() => FunctionArgExpr::Wildcard,
             Some(qualifier) => FunctionArgExpr::QualifiedWildcard(qualifier.into()),
             None => FunctionArgExpr::Expr(self.expr()?),
@@ -154,7 +149,7 @@ impl Parser<'_> {
             return self.ident().map(WindowType::NamedWindow);
         }
         self.parens(|parser| {
-            if parser.key(1) == ")" {
+            if parser.peek(0).is_name() && parser.key(1) == ")" {
                 return parser.ident().map(WindowType::NamedWindow);
             }
             let partition_by = if parser.eat_any(&["PARTITION BY", "DISTRIBUTE BY"]) {

@@ -1,6 +1,6 @@
 //! `CREATE` and `DROP`, of everything but a table's own definition.
 
-use sqlparser::ast::{Expr, Ident, Query};
+use sqlparser::ast::{Expr, Query};
 
 use super::{Parser, node, refuse, syntax_error};
 use crate::diagnostic::Result;
@@ -139,14 +139,8 @@ impl Parser<'_> {
                 options.push((key.to_owned(), "false".to_owned()));
             }
         }
-        options.push(("format".to_owned(), format));
         options.extend(schema.map(|fields| ("schema".to_owned(), itertools::join(fields, ", "))));
-        let named = options.into_iter().map(|(key, value)| {
-            node::named(Ident::with_quote('`', key), node::string(value, span))
-        });
-        let args = std::iter::once(node::unnamed(node::string(path, span))).chain(named).collect();
-        let files =
-            node::table(vec![Ident::with_span(span, "read_files")], Some(args), None, None, None);
+        let files = node::read_files(&path, &format, &options, span);
         Ok(node::query(node::select_from(span, None, files)))
     }
 
@@ -179,6 +173,7 @@ impl Parser<'_> {
                 "NOT DETERMINISTIC",
                 "CONTAINS SQL",
                 "READS SQL DATA",
+                "SQL SECURITY INVOKER",
             ]))
         })?;
         self.expect("RETURN")?;

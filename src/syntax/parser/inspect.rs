@@ -54,6 +54,8 @@ impl Parser<'_> {
                 "SHOW TABLE EXTENDED",
                 "use `DESCRIBE TABLE EXTENDED`",
             )?;
+            let help = "use `SELECT current_catalog(), current_schema()`";
+            self.refuse_phrase("CURRENT", "SHOW CURRENT", help)?;
             return Err(self.expected("what to show"));
         })
     }

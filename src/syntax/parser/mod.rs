@@ -27,6 +27,7 @@ mod write;
 use std::ops::Range;
 
 use itertools::Itertools;
+pub(super) use node::select;
 pub use node::select_of;
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Span;

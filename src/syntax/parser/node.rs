@@ -99,11 +99,7 @@ pub(super) fn alias(name: Ident, columns: Vec<Ident>, explicit: bool) -> TableAl
     TableAlias { explicit, name, columns, at: None }
 }
 
-pub(super) fn select(
-    span: Span,
-    projection: Vec<SelectItem>,
-    from: Vec<TableWithJoins>,
-) -> Box<Select> {
+pub fn select(span: Span, projection: Vec<SelectItem>, from: Vec<TableWithJoins>) -> Box<Select> {
     Box::new(Select {
         select_token: token(span),
         optimizer_hints: Vec::new(),
@@ -168,4 +164,35 @@ pub(super) fn query(body: SetExpr) -> Box<Query> {
 /// `SELECT value`.
 pub fn select_of(value: Expr) -> Box<Query> {
     query(SetExpr::Select(select(Span::empty(), vec![SelectItem::UnnamedExpr(value)], Vec::new())))
+}
+
+/// A subquery without its spare parentheses, for a place where printing adds a pair.
+pub(super) fn unwrapped(value: Expr) -> Expr {
+    match value {
+        Expr::Subquery(outer)
+            if outer.with.is_none() && outer.order_by.is_none() && outer.limit_clause.is_none() =>
+        {
+            match *outer.body {
+                SetExpr::Query(inner) => unwrapped(Expr::Subquery(inner)),
+                body => Expr::Subquery(query(body)),
+            }
+        }
+        other => other,
+    }
+}
+
+/// `read_files(path, format => .., ..)`.
+pub(super) fn read_files(
+    path: &str,
+    format: &str,
+    options: &[(String, String)],
+    span: Span,
+) -> TableFactor {
+    let options = options.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    let options = [("format", format)]
+        .into_iter()
+        .chain(options)
+        .map(|(key, value)| named(Ident::with_quote('`', key), string(value.to_owned(), span)));
+    let args = std::iter::once(unnamed(string(path.to_owned(), span))).chain(options).collect();
+    table(vec![Ident::with_span(span, "read_files")], Some(args), None, None, None)
 }

@@ -5,7 +5,7 @@ use sqlparser::ast::{
     LambdaFunction, LambdaFunctionParameter, LambdaSyntax, OneOrManyWithParens, Subscript,
 };
 
-use super::{Parser, node, words};
+use super::{Parser, node, syntax_error, words};
 use crate::diagnostic::Result;
 use crate::syntax::token::Kind;
 
@@ -94,6 +94,13 @@ impl Parser<'_> {
             return self.lambda(OneOrManyWithParens::Many(params));
         }
         let mut values = self.paren_list(Self::struct_value)?;
+        if let [Expr::Named { expr: _, name }] = values.as_slice() {
+            return Err(syntax_error(
+                format!("expected `)`, but found `{}`", name.value),
+                name.span,
+            )
+            .help("is an operator or a comma missing? An alias goes after the parenthesis"));
+        }
         Ok(match values.len() {
             _ if values.iter().any(|value| {
                 matches!(
@@ -109,19 +116,28 @@ impl Parser<'_> {
         })
     }
 
-    /// `expr [AS name]`, `*` or `t.*`.
+    /// `expr [[AS] name]`, `*` or `t.*`.
     pub(super) fn struct_value(&mut self) -> Result<Expr> {
         let token = node::token(self.peek(0).span);
-        match self.wildcard()? {
+        match self.argument_wildcard()? {
             Some(qualifier) if qualifier.is_empty() => return Ok(Expr::Wildcard(token)),
             Some(qualifier) => return Ok(Expr::QualifiedWildcard(qualifier.into(), token)),
             None => {}
         }
         let expr = self.expr()?;
-        Ok(match self.after("AS", Self::ident)? {
-            Some(name) => Expr::Named { expr: Box::new(expr), name },
-            None => expr,
-        })
+        if self.eat("AS") || self.sees_bare_alias() && matches!(self.key(1), "," | ")") {
+            return Ok(Expr::Named { expr: Box::new(expr), name: self.ident()? });
+        }
+        Ok(expr)
+    }
+
+    pub(super) fn argument_wildcard(&mut self) -> Result<Option<Vec<Ident>>> {
+        let qualifier = self.wildcard()?;
+        if qualifier.is_some() {
+            let what = "`* EXCEPT` among a function's arguments";
+            self.refuse_phrase("EXCEPT", what, "use it in a subquery")?;
+        }
+        Ok(qualifier)
     }
 
     /// The qualifier of the `*` or `t.*` that comes next.

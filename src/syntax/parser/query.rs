@@ -3,7 +3,7 @@
 use sqlparser::ast::*;
 
 use super::{Parser, node, refuse, words};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::syntax::Name;
 use crate::syntax::token::Kind;
 
@@ -188,12 +188,11 @@ impl Parser<'_> {
             let content = match parser.expr()? {
                 Expr::Tuple(values) => values,
                 Expr::Nested(value) => vec![*value],
-                Expr::Struct { values: _, fields: _ } if first.key == "(" => {
-                    return Err(Diagnostic::unsupported("names inside a row of VALUES")
-                        .near(first.span)
-                        .help("name the columns after the rows: `VALUES (1, 2) AS t(a, b)`"));
+                // Spark takes `(1 AS a, 2 INT)`, and pays no heed to those names.
+                Expr::Struct { values, fields: _ } if first.key == "(" => {
+                    values.into_iter().map(unnamed).collect()
                 }
-                value => vec![value],
+                value => vec![node::unwrapped(value)],
             };
             let closing_token = node::token(parser.token_at(parser.at - 1).span);
             Ok(Parens { opening_token: node::token(first.span), content, closing_token })
@@ -231,6 +230,9 @@ impl Parser<'_> {
 
     pub(super) fn select_item(&mut self) -> Result<SelectItem> {
         let start = self.peek(0).span;
+        if self.eat("( * )") {
+            return Ok(SelectItem::Wildcard(node::wildcard_options(self.span_from(start), None)));
+        }
         if let Some(qualifier) = self.wildcard()? {
             let options = node::wildcard_options(self.span_from(start), self.except()?);
             return Ok(match qualifier.is_empty() {
@@ -242,8 +244,8 @@ impl Parser<'_> {
             });
         }
         let expr = self.expr()?;
-        if self.sees("AS (") {
-            self.skip(1);
+        if self.sees("AS (") || self.sees("(") && self.key(2) == "," {
+            self.eat("AS");
             return Ok(SelectItem::ExprWithAliases { expr, aliases: self.idents()? });
         }
         Ok(match self.alias()? {
@@ -324,7 +326,11 @@ impl Parser<'_> {
                     .help("list the sets"));
             }
             let is_set = parser.sees("(") && matches!(parser.after_parens(parser.at), "," | ")");
-            if is_set { parser.paren_list0(Self::expr) } else { Ok(vec![parser.expr()?]) }
+            if is_set && !parser.sees_subquery() {
+                parser.paren_list0(Self::expr)
+            } else {
+                Ok(vec![node::unwrapped(parser.expr()?)])
+            }
         })?;
         self.expect(")")?;
         Ok(kind(sets))
@@ -358,6 +364,13 @@ impl Parser<'_> {
         let asc = self.choose(&[("ASC", true), ("DESC", false)]);
         let nulls_first = self.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]);
         Ok(OrderByExpr { expr, options: OrderByOptions { asc, nulls_first }, with_fill: None })
+    }
+}
+
+fn unnamed(value: Expr) -> Expr {
+    match value {
+        Expr::Named { expr, name: _ } => *expr,
+        other => other,
     }
 }
 

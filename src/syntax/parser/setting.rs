@@ -38,6 +38,7 @@ impl Parser<'_> {
         } else if is_keyword && self.eat("CATALOG") {
             return self.namespace().map(Setting::UseCatalog);
         } else if self.eat("TIME ZONE") {
+            self.refuse_phrase("INTERVAL", "a time zone as an interval", "write it as '+02:00'")?;
             return Ok(Setting::TimeZone(if self.eat("LOCAL") {
                 None
             } else {

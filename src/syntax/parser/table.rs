@@ -222,6 +222,12 @@ impl Parser<'_> {
                 && matches!(self.key(2), "PRIMARY" | "FOREIGN" | "CHECK" | "UNIQUE" | "EXPECT")
     }
 
+    fn key_column(&mut self) -> Result<Ident> {
+        let column = self.ident()?;
+        self.refuse_phrase("TIMESERIES", "time-series keys", "take TIMESERIES out")?;
+        Ok(column)
+    }
+
     /// A constraint on `column`, or else one that lists its columns.
     pub(super) fn constraint(&mut self, column: Option<&Ident>) -> Result<Constraint> {
         let name = self.after("CONSTRAINT", Self::ident)?;
@@ -236,7 +242,10 @@ impl Parser<'_> {
             "use `CHECK (..)`, or `checks` in the contract",
         )?;
         let columns = |parser: &mut Self| {
-            column.map_or_else(|| parser.idents(), |column| Ok(vec![column.clone()]))
+            column.map_or_else(
+                || parser.paren_list(Self::key_column),
+                |column| Ok(vec![column.clone()]),
+            )
         };
         if self.eat("CHECK") {
             let kind = ConstraintKind::Check(Box::new(self.parens(Self::expr)?));

@@ -65,7 +65,10 @@ impl Parser<'_> {
     pub(super) fn analyze(&mut self) -> Result<Upkeep> {
         self.expect("TABLE")?;
         let table = self.name()?;
-        self.expect("COMPUTE STATISTICS")?;
+        self.partition()?;
+        if !self.eat("COMPUTE DELTA STATISTICS") {
+            self.expect("COMPUTE STATISTICS")?;
+        }
         if !self.eat_any(&["NOSCAN", "FOR ALL COLUMNS"]) {
             self.list_after("FOR COLUMNS", Self::ident)?;
         }

@@ -24,8 +24,8 @@ impl Parser<'_> {
 
     /// The statements that `WITH` may stand in front of.
     pub(super) fn row_write(&mut self) -> Result<Option<Write>> {
-        let rules: [(_, fn(&mut Self) -> Result<Write>); 5] = [
-            ("INSERT", Self::insert),
+        let rules = [
+            ("INSERT", Self::insert as fn(&mut Self) -> Result<Write>),
             ("MERGE", Self::merge),
             ("UPSERT", Self::upsert),
             ("UPDATE", Self::update),
@@ -78,7 +78,7 @@ impl Parser<'_> {
         })
     }
 
-    fn partition(&mut self) -> Result<Vec<PartitionValue>> {
+    pub(super) fn partition(&mut self) -> Result<Vec<PartitionValue>> {
         if !self.eat("PARTITION") {
             return Ok(Vec::new());
         }
@@ -171,16 +171,10 @@ impl Parser<'_> {
         let files =
             self.after("FILES =", |parser| parser.paren_list(Self::string))?.unwrap_or_default();
         let pattern = if files.is_empty() { self.after("PATTERN =", Self::string)? } else { None };
-        let format_options = self.after("FORMAT_OPTIONS", Self::properties)?.unwrap_or_default();
-
-        let name =
-            vec![Ident::with_span(span, &format), Ident::with_quote_and_span('`', span, &path)];
-        let query = node::query(node::select_from(
-            span,
-            projection,
-            node::table(name, None, None, None, None),
-        ));
-        let mut copy = CopyInto {
+        let (format_options, [force, merge_schema]) = self.copy_options(&format)?;
+        let source = node::read_files(&path, &format, &format_options, span);
+        let query = node::query(node::select_from(span, projection, source));
+        let copy = CopyInto {
             columns,
             query,
             path,
@@ -188,14 +182,29 @@ impl Parser<'_> {
             files,
             pattern,
             format_options,
-            force: false,
-            merge_schema: false,
+            force,
+            merge_schema,
         };
-        let start = self.peek(0).span;
-        for (key, value) in self.after("COPY_OPTIONS", Self::properties)?.unwrap_or_default() {
-            set_copy_option(&mut copy, &key, &value, self.span_from(start))?;
-        }
         Ok(Write { table, kind: WriteKind::CopyInto(copy) })
+    }
+
+    /// `FORMAT_OPTIONS`, and `force` and `mergeSchema` of `COPY_OPTIONS`, in either order.
+    fn copy_options(&mut self, format: &str) -> Result<(Properties, [bool; 2])> {
+        let mut options = self.after("FORMAT_OPTIONS", Self::properties)?;
+        let (start, mut flags) = (self.peek(0).span, [false; 2]);
+        for (key, value) in self.after("COPY_OPTIONS", Self::properties)?.unwrap_or_default() {
+            set_copy_option(&mut flags, &key, &value, self.span_from(start))?;
+        }
+        if options.is_none() {
+            options = self.after("FORMAT_OPTIONS", Self::properties)?;
+        }
+        let mut options = options.unwrap_or_default();
+        // Unlike `read_files`, this statement infers no CSV column's type unless it is asked to.
+        let is_about_inference = |key: &str| key.to_ascii_lowercase().starts_with("infer");
+        if format == "csv" && !options.iter().any(|(key, _)| is_about_inference(key)) {
+            options.push(("inferSchema".to_owned(), "false".to_owned()));
+        }
+        Ok((options, flags))
     }
 
     /// `csv`, `json` or `parquet`.
@@ -214,10 +223,15 @@ impl Parser<'_> {
     }
 }
 
-fn set_copy_option(copy: &mut CopyInto, key: &str, value: &str, span: Span) -> Result<()> {
+fn set_copy_option(
+    [force, merge_schema]: &mut [bool; 2],
+    key: &str,
+    value: &str,
+    span: Span,
+) -> Result<()> {
     let flag = match key.to_lowercase().as_str() {
-        "force" => &mut copy.force,
-        "mergeschema" => &mut copy.merge_schema,
+        "force" => force,
+        "mergeschema" => merge_schema,
         _ => {
             return Err(Diagnostic::unsupported(format_args!("the copy option `{key}`"))
                 .near(span)

@@ -8,6 +8,7 @@ use crate::types::SqlType;
 
 /// A change to what the catalog holds.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a statement holds it in a box")]
 pub enum CatalogChange {
     CreateCatalog(CreateNamespace),
     /// `CREATE SCHEMA | DATABASE`.

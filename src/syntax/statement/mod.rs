@@ -117,6 +117,7 @@ pub enum UpkeepKind {
 
 /// A change to the session.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a statement holds it in a box")]
 pub enum Setting {
     /// `USE CATALOG c`, `SET CATALOG c`.
     UseCatalog(Name),

@@ -78,7 +78,7 @@ pub struct PartitionValue {
 pub struct CopyInto {
     /// Empty if there is no list, and then columns go by name.
     pub columns: Vec<Ident>,
-    /// `SELECT .. FROM format.`path``, with `*` unless the statement has a select list.
+    /// `SELECT .. FROM read_files(..)`, with `*` unless the statement has a select list.
     pub query: Box<Query>,
     pub path: String,
     /// `csv`, `json` or `parquet`.
