@@ -176,6 +176,8 @@ pub struct RowRules {
     pub checks: Vec<Check>,
     /// The primary key's columns. Empty if there is none to enforce.
     pub key: Vec<usize>,
+    /// Under schema evolution the fields of structs go by name, and one that a value lacks is NULL.
+    pub optional_fields: bool,
 }
 
 /// A condition that must be true of a row, so NULL fails it.

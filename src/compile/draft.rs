@@ -24,6 +24,7 @@ pub struct Draft<'a> {
     pub checks: Vec<Check>,
     pub requirements: Vec<Requirement>,
     pub pending: Option<Pending>,
+    pub optional_fields: bool,
     notes: Vec<String>,
     warnings: Vec<Diagnostic>,
 }
@@ -54,6 +55,7 @@ impl<'a> Draft<'a> {
             checks: Vec::new(),
             requirements: Vec::new(),
             pending: None,
+            optional_fields: false,
             notes: Vec::new(),
             warnings: Vec::new(),
         })

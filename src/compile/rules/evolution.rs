@@ -80,6 +80,7 @@ pub fn widen(draft: &mut Draft, evolution: Evolution, column: usize, source: &Sq
     if is_fixed || !evolution.adds_columns(draft) {
         return;
     }
+    draft.optional_fields = true;
     let Column { name, ty, .. } = &mut draft.definition.columns[column];
     if add_fields(ty, source) {
         let note = format!("`{name}` becomes {ty}");

@@ -26,7 +26,7 @@ pub fn collect(draft: &mut Draft, action: &Action) -> Result<RowRules> {
     let key = key.filter_map(|name| draft.definition.position(name)).collect();
     let mut checks = checks(draft)?;
     checks.append(&mut draft.checks);
-    Ok(RowRules { columns, checks, key })
+    Ok(RowRules { columns, checks, key, optional_fields: draft.optional_fields })
 }
 
 /// A column under the stricter of its table and its contract.
