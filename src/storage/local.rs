@@ -22,6 +22,9 @@ use tempfile::NamedTempFile;
 
 use super::Location;
 
+/// How the name of a file begins while it is written. A killed process leaves such files behind.
+pub const DRAFT_PREFIX: &str = ".tmp-";
+
 /// The file that `path` stands for, if `within` is local.
 pub fn file_within(within: &Location, path: &Path) -> Option<PathBuf> {
     within.local_path()?;
@@ -51,7 +54,7 @@ impl Draft {
         std::fs::create_dir_all(folder)?;
         // Made by `File`, so that it gets the usual permissions and not a temporary file's.
         let file = tempfile::Builder::new()
-            .prefix(".tmp-")
+            .prefix(DRAFT_PREFIX)
             .rand_bytes(12)
             .make_in(folder, |path| File::create_new(path))?;
         Ok(Self { file, target, new_folders })

@@ -16,7 +16,7 @@ use object_store::ObjectStore;
 use object_store::path::Path;
 use tokio::task::JoinHandle;
 
-pub use local::{flush_folders, missing_folders};
+pub use local::{DRAFT_PREFIX, flush_folders, missing_folders};
 pub use location::Location;
 
 use crate::diagnostic::Result;

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use object_store::ObjectMeta;
 use object_store::path::Path;
 
-use super::log::{Actions, DeletionVector, Log, ago, found};
+use super::log::{Actions, DeletionVector, Log, ago};
 use super::{Snapshot, Table, properties};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::storage::Location;
+use crate::storage::{DRAFT_PREFIX, Location};
 
 /// A file that the log has never named may belong to a write in progress. It is left for at least
 /// this long, however short the retention.
@@ -96,7 +96,11 @@ impl Table {
                 .local_path()
                 .is_some_and(|path| !path.canonicalize().is_ok_and(|real| real == path))
         };
-        is_data && folders.iter().all(|folder| is_data_folder(folder.as_ref())) && !is_linked()
+        let is_owned = match folders {
+            [log] if log.as_ref() == "_delta_log" => name.starts_with(DRAFT_PREFIX),
+            _ => is_data && folders.iter().all(|folder| is_data_folder(folder.as_ref())),
+        };
+        is_owned && !is_linked()
     }
 
     fn place(&self, file: &Path) -> Location {
@@ -115,14 +119,15 @@ impl Vacuum {
     }
 
     pub async fn delete(self) -> Result<()> {
-        let paths = futures::stream::iter(self.files).map(|file| Ok(file.location));
-        self.table
-            .log
-            .store
-            .delete_stream(paths.boxed())
-            .map(found)
-            .try_for_each(|_| async { Ok(()) })
-            .await
+        let local: Vec<_> = self.files().filter_map(|file| file.local_path()).collect();
+        self.table.log.delete(self.files).await?;
+        // An emptied partition's folder would still tell its value. No other can be removed.
+        let root = self.table.location().local_path().unwrap_or_default();
+        for file in &local {
+            let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != root);
+            _ = folders.try_for_each(std::fs::remove_dir);
+        }
+        Ok(())
     }
 }
 

@@ -8,10 +8,9 @@ use delta_kernel::log_segment::LogSegment;
 use delta_kernel::log_segment_files::LogSegmentFiles;
 use delta_kernel::path::ParsedLogPath;
 use delta_kernel::{DeltaResult, FileMeta};
-use futures::{StreamExt, TryStreamExt};
-use object_store::ObjectMeta;
+use object_store::{ObjectMeta, ObjectStoreExt};
 
-use super::{Actions, Log};
+use super::{Actions, Log, found};
 use crate::diagnostic::{Code, Diagnostic, Result};
 
 impl Log {
@@ -70,6 +69,11 @@ impl Log {
 
     /// Deletes the files that only versions replaced before `cutoff` need.
     pub async fn clean_up(&self, cutoff: i64) -> Result<()> {
+        // Most logs are young, and listing a long one at each checkpoint would add up.
+        let first = found(self.store.head(&self.commit_path(0)).await)?;
+        if first.is_some_and(|first| first.last_modified.timestamp_millis() >= cutoff) {
+            return Ok(());
+        }
         let listing = self.list(0).await?;
         let expired = listing
             .commits
@@ -83,12 +87,7 @@ impl Log {
         let mut doomed: Vec<_> =
             listing.files.into_iter().filter(|(version, _)| *version < first_kept).collect();
         doomed.sort_by_key(|(version, _)| *version);
-        let paths = futures::stream::iter(doomed).map(|(_, file)| Ok(file.location));
-        self.store
-            .delete_stream(paths.boxed())
-            .map(super::found)
-            .try_for_each(|_| async { Ok(()) })
-            .await
+        self.delete(doomed.into_iter().map(|(_, file)| file).collect()).await
     }
 }
 

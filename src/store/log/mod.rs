@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use delta_kernel::Engine;
 use deltalake_core::logstore::{StorageConfig, default_logstore};
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use parquet::errors::ParquetError;
 
 pub use action::{Actions, DataFile, DeletionVector, Format, Mark, Metadata};
@@ -132,6 +132,12 @@ impl Log {
             .put_opts(&self.commit_path(version), lines.into(), PutMode::Create.into())
             .await?;
         Ok(put.e_tag)
+    }
+
+    /// Deletes files of the table. One that is gone already is no error.
+    pub async fn delete(&self, files: Vec<ObjectMeta>) -> Result<()> {
+        let paths = futures::stream::iter(files).map(|file| Ok(file.location));
+        self.store.delete_stream(paths.boxed()).map(found).try_for_each(|_| async { Ok(()) }).await
     }
 
     /// Runs a job of the Delta kernel, which blocks. The outer error is the store's, and the inner

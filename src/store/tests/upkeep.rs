@@ -127,7 +127,7 @@ async fn vacuum_takes_only_the_tables_own_files_that_nothing_needs() {
     delete(&mut transaction, 11).await.unwrap();
     commit(transaction).await.unwrap();
     let bystanders = ["notes.txt", "_mine/a.parquet", "inner/a.parquet", "inner/_delta_log/0.json"];
-    for name in bystanders.into_iter().chain(["p=9/orphan.parquet"]) {
+    for name in bystanders.into_iter().chain(["p=9/orphan.parquet", "_delta_log/.tmp-killed"]) {
         std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
         std::fs::write(root.join(name), "x").unwrap();
     }
@@ -147,13 +147,15 @@ async fn vacuum_takes_only_the_tables_own_files_that_nothing_needs() {
     insert(&mut in_progress, &[21]).await.unwrap();
 
     // A file's age counts from its removal, and not from when it was written.
-    for (retain, expected) in [(3600, "/p=9/orphan.parquet"), (0, "/p=1/")] {
+    for (retain, expected) in [(3600, &["/.tmp-killed", "/orphan.parquet"][..]), (0, &["/p=1/"])] {
         let vacuum = table.plan_vacuum(Duration::from_secs(retain)).await.unwrap();
         let doomed: Vec<_> = vacuum.files().map(|file| file.to_string()).collect();
-        assert!(doomed.len() == 1 && doomed[0].contains(expected), "{doomed:?}");
+        assert_eq!(doomed.len(), expected.len(), "{doomed:?}");
+        assert!(doomed.iter().zip(expected).all(|(file, part)| file.contains(part)), "{doomed:?}");
         vacuum.delete().await.unwrap();
     }
     commit(in_progress).await.unwrap();
     assert_eq!(ids(&table).await, [1, 21]);
     assert!(bystanders.iter().all(|name| root.join(name).exists()));
+    assert!(!root.join("p=1").exists());
 }
