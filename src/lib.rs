@@ -9,6 +9,7 @@ pub mod document;
 pub mod files;
 pub mod governance;
 pub mod project;
+pub mod query;
 pub mod remote;
 pub mod spark;
 pub mod storage;

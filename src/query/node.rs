@@ -1,0 +1,344 @@
+//! Nodes of DataFusion's logical plans, and the small expressions that tie them together.
+//!
+//! DataFusion's own builders look up every column by a linear search and work out types that are
+//! known here already, which is slow on wide tables. These take the types as given.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields};
+use datafusion::catalog::TableProvider;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{
+    Column, DFSchema, DFSchemaRef, JoinConstraint, JoinType, NullEquality, Spans, TableReference,
+    UnnestOptions,
+};
+use datafusion::datasource::provider_as_source;
+use datafusion::functions_aggregate::count::count;
+use datafusion::functions_window::row_number::row_number_udwf;
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::{
+    Aggregate, EmptyRelation, Expr, Filter, Join, Limit, LogicalPlan, LogicalPlanBuilder, Operator,
+    Projection, Sort, SortExpr, Subquery, Union, Unnest, Window, binary_expr, lit,
+};
+use foldhash::HashSet;
+
+use crate::diagnostic::Result;
+use crate::spark::Typed;
+
+/// An expression, and the name of the column that holds it.
+pub type Named = (String, Typed);
+pub type Names = HashSet<String>;
+
+/// The column that a mark join adds.
+pub const MARK: &str = "mark";
+
+pub fn column(name: &str, ty: &DataType) -> Typed {
+    Typed::new(Expr::Column(Column::from_name(name)), ty.clone())
+}
+
+pub fn column_name(expr: &Expr) -> Option<&str> {
+    expr.try_as_col().map(|column| column.name.as_str())
+}
+
+/// The name that a user knows a plan's column by.
+pub fn written_name(name: &str) -> &str {
+    name.rsplit_once('#').map_or(name, |(name, _)| name)
+}
+
+pub fn boolean(expr: Expr) -> Typed {
+    Typed::new(expr, DataType::Boolean)
+}
+
+/// A plan's columns, each under its own name.
+pub fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Named> + '_ {
+    let fields = plan.schema().fields().iter();
+    fields.map(|field| (field.name().clone(), column(field.name(), field.data_type())))
+}
+
+pub fn names(plan: &LogicalPlan) -> Names {
+    plan.schema().fields().iter().map(|field| field.name().clone()).collect()
+}
+
+/// A projection's expressions, without their aliases.
+pub fn projected(exprs: Vec<Expr>, schema: &DFSchema) -> impl Iterator<Item = Named> + '_ {
+    exprs.into_iter().zip(schema.fields()).map(|(expr, field)| {
+        (field.name().clone(), Typed::new(expr.unalias(), field.data_type().clone()))
+    })
+}
+
+/// Calls `visit` on every node of an expression, parents first.
+pub fn walk<'e>(expr: &'e Expr, mut visit: impl FnMut(&'e Expr)) {
+    let _ = expr.apply(|node| {
+        visit(node);
+        Ok(TreeNodeRecursion::Continue)
+    });
+}
+
+pub fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+    expr.exists(|node| Ok(test(node))).unwrap_or(true)
+}
+
+pub fn size(expr: &Expr) -> usize {
+    let mut nodes = 0;
+    walk(expr, |_| nodes += 1);
+    nodes
+}
+
+/// The names of the columns that an expression reads, in order and with repeats.
+pub fn reads(expr: &Expr) -> Vec<&str> {
+    let mut names = Vec::new();
+    walk(expr, |node| names.extend(column_name(node)));
+    names
+}
+
+pub fn reads_only(expr: &Expr, names: &Names) -> bool {
+    !contains(expr, |node| column_name(node).is_some_and(|name| !names.contains(name)))
+}
+
+/// Replaces each node that `with` has an answer for, and looks no further into it.
+pub fn replace(expr: Expr, mut with: impl FnMut(&Expr) -> Result<Option<Expr>>) -> Result<Expr> {
+    let replaced = expr.transform_down(|node| {
+        Ok(match with(&node)? {
+            Some(new) => Transformed::new(new, true, TreeNodeRecursion::Jump),
+            None => Transformed::no(node),
+        })
+    });
+    Ok(replaced?.data)
+}
+
+/// Calls `visit` on every expression node of a plan, and of the subqueries in it.
+pub fn walk_plan(plan: &LogicalPlan, mut visit: impl FnMut(&Expr)) {
+    let _ = plan.apply_with_subqueries(|node| {
+        node.apply_expressions(|expr| {
+            walk(expr, &mut visit);
+            Ok(TreeNodeRecursion::Continue)
+        })
+    });
+}
+
+/// Whether two runs of a plan may give different rows.
+pub fn is_volatile(plan: &LogicalPlan) -> bool {
+    let mut volatile = false;
+    walk_plan(plan, |node| volatile |= node.is_volatile_node());
+    volatile
+}
+
+/// The operands of a chain of one operator, in order.
+pub fn operands(expr: Expr, op: Operator) -> Vec<Expr> {
+    let (mut found, mut open) = (Vec::new(), vec![expr]);
+    while let Some(expr) = open.pop() {
+        match expr {
+            Expr::BinaryExpr(binary) if binary.op == op => {
+                open.extend([*binary.right, *binary.left])
+            }
+            other => found.push(other),
+        }
+    }
+    found
+}
+
+/// The opposite of [`operands`], as a tree of logarithmic height.
+pub fn chain(mut operands: Vec<Expr>, op: Operator) -> Option<Expr> {
+    if operands.len() < 2 {
+        return operands.pop();
+    }
+    let right = operands.split_off(operands.len() / 2);
+    Some(binary_expr(chain(operands, op)?, op, chain(right, op)?))
+}
+
+pub fn conjuncts(expr: Expr) -> Vec<Expr> {
+    let mut conjuncts = operands(expr, Operator::And);
+    conjuncts.retain(|conjunct| *conjunct != lit(true));
+    conjuncts
+}
+
+/// `a <=> b`, for values that already have one type.
+pub fn same(a: Expr, b: Expr) -> Expr {
+    binary_expr(a, Operator::IsNotDistinctFrom, b)
+}
+
+pub fn count_rows() -> Typed {
+    Typed::new(count(lit(1_i64)), DataType::Int64)
+}
+
+pub fn row_number(partition_by: Vec<Expr>, order_by: Vec<SortExpr>) -> Typed {
+    let mut function = WindowFunction::new(row_number_udwf(), Vec::new());
+    (function.params.partition_by, function.params.order_by) = (partition_by, order_by);
+    Typed::new(function.into(), DataType::UInt64)
+}
+
+/// The one value of a plan that refers to nothing outside itself.
+pub fn scalar(plan: LogicalPlan) -> Expr {
+    let subquery = Arc::new(plan);
+    Expr::ScalarSubquery(Subquery { subquery, outer_ref_columns: Vec::new(), spans: Spans::new() })
+}
+
+fn schema(fields: Fields) -> Result<DFSchemaRef> {
+    Ok(Arc::new(DFSchema::from_unqualified_fields(fields, Default::default())?))
+}
+
+fn aliased(columns: impl IntoIterator<Item = Named>) -> (Vec<Expr>, Vec<Field>) {
+    let alias = |(name, value): Named| {
+        let field = Field::new(&name, value.ty, true);
+        let is_named =
+            value.expr.try_as_col().is_some_and(|c| c.relation.is_none() && c.name == name);
+        (if is_named { value.expr } else { value.expr.alias(name) }, field)
+    };
+    columns.into_iter().map(alias).unzip()
+}
+
+pub fn one_row() -> LogicalPlan {
+    let schema = Arc::new(DFSchema::empty());
+    LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema })
+}
+
+pub fn no_rows(schema: DFSchemaRef) -> LogicalPlan {
+    LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema })
+}
+
+/// A table's rows, with these names for its columns.
+pub fn scan(
+    table: &str,
+    provider: Arc<dyn TableProvider>,
+    names: impl IntoIterator<Item = String>,
+) -> Result<LogicalPlan> {
+    let scan =
+        LogicalPlanBuilder::scan(TableReference::bare(table), provider_as_source(provider), None)?
+            .build()?;
+    let stored = scan
+        .schema()
+        .iter()
+        .map(|(table, field)| Typed::new(Expr::from((table, field)), field.data_type().clone()));
+    let columns: Vec<_> = names.into_iter().zip(stored).collect();
+    project(scan, columns)
+}
+
+pub fn project(
+    input: LogicalPlan,
+    columns: impl IntoIterator<Item = Named>,
+) -> Result<LogicalPlan> {
+    let (exprs, fields) = aliased(columns);
+    let projection = Projection::try_new_with_schema(exprs, input.into(), schema(fields.into())?)?;
+    Ok(LogicalPlan::Projection(projection))
+}
+
+/// The input's columns, and these after them.
+pub fn extend(input: LogicalPlan, more: Vec<Named>) -> Result<LogicalPlan> {
+    if more.is_empty() {
+        return Ok(input);
+    }
+    let all: Vec<_> = columns(&input).chain(more).collect();
+    project(input, all)
+}
+
+pub fn filter(input: LogicalPlan, conjuncts: Vec<Expr>) -> LogicalPlan {
+    match chain(conjuncts, Operator::And) {
+        Some(condition) => LogicalPlan::Filter(Filter::new(condition, input.into())),
+        None => input,
+    }
+}
+
+/// A join whose keys are still among its conditions. The optimizer picks them out.
+pub fn join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    on: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    keyed_join(left, right, kind, Vec::new(), NullEquality::NullEqualsNothing, on)
+}
+
+pub fn keyed_join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    keys: Vec<(Expr, Expr)>,
+    nulls: NullEquality,
+    rest: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    let (left, right, rest) = (left.into(), right.into(), chain(rest, Operator::And));
+    let join = Join::try_new(left, right, keys, rest, kind, JoinConstraint::On, nulls, false)?;
+    Ok(LogicalPlan::Join(join))
+}
+
+/// One row for each value of `keys`, or just one if there are no keys.
+pub fn aggregate(
+    input: LogicalPlan,
+    keys: Vec<Named>,
+    aggregates: Vec<Named>,
+) -> Result<LogicalPlan> {
+    if keys.is_empty() && aggregates.is_empty() {
+        return Ok(one_row());
+    }
+    let ((keys, mut fields), (aggregates, results)) = (aliased(keys), aliased(aggregates));
+    fields.extend(results);
+    let schema = schema(fields.into())?;
+    Ok(LogicalPlan::Aggregate(Aggregate::try_new_with_schema(
+        input.into(),
+        keys,
+        aggregates,
+        schema,
+    )?))
+}
+
+/// The input's columns, and after them window functions that share their partitions and order.
+pub fn window(input: LogicalPlan, functions: Vec<Named>) -> Result<LogicalPlan> {
+    if functions.is_empty() {
+        return Ok(input);
+    }
+    let (exprs, results) = aliased(functions);
+    let fields = input.schema().fields().iter().cloned().chain(results.into_iter().map(Arc::new));
+    let schema = schema(fields.collect())?;
+    Ok(LogicalPlan::Window(Window::try_new_with_schema(exprs, input.into(), schema)?))
+}
+
+/// The rows of inputs that all have the same columns.
+pub fn union(inputs: Vec<LogicalPlan>) -> LogicalPlan {
+    let schema =
+        inputs.first().map_or_else(|| DFSchema::empty().into(), |plan| plan.schema().clone());
+    LogicalPlan::Union(Union { inputs: inputs.into_iter().map(Arc::new).collect(), schema })
+}
+
+/// One row for each element of the arrays in these columns, which then hold the elements.
+pub fn unnest(input: LogicalPlan, arrays: Vec<Column>, outer: bool) -> Result<LogicalPlan> {
+    let options = UnnestOptions::new().with_preserve_nulls(outer);
+    Ok(LogicalPlan::Unnest(Unnest::try_new(input.into(), arrays, options)?))
+}
+
+pub fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> LogicalPlan {
+    if keys.is_empty() {
+        return input;
+    }
+    LogicalPlan::Sort(Sort { expr: keys, input: input.into(), fetch: None })
+}
+
+pub fn limit(input: LogicalPlan, skip: i64, fetch: Option<i64>) -> LogicalPlan {
+    if skip == 0 && fetch.is_none() {
+        return input;
+    }
+    let (skip, fetch) = (Some(lit(skip).into()), fetch.map(|rows| lit(rows).into()));
+    LogicalPlan::Limit(Limit { skip, fetch, input: input.into() })
+}
+
+/// A node's input, to rebuild the node from.
+pub fn take(input: Arc<LogicalPlan>) -> LogicalPlan {
+    Arc::unwrap_or_clone(input)
+}
+
+pub fn unaliased(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Alias(alias) => &alias.expr,
+        other => other,
+    }
+}
+
+/// The columns that a window node adds.
+pub fn window_functions(window: &Window) -> Vec<Named> {
+    let fields = window.schema.fields().iter().skip(window.input.schema().fields().len());
+    let named = fields.zip(&window.window_expr);
+    named
+        .map(|(field, expr)| {
+            (field.name().clone(), Typed::new(unaliased(expr).clone(), field.data_type().clone()))
+        })
+        .collect()
+}

@@ -1,0 +1,375 @@
+//! GROUP BY and DISTINCT.
+//!
+//! The expressions that follow a grouping are first planned over the ungrouped rows, with their
+//! aggregates in place. Grouping then swaps each key and each aggregate in them for a column of
+//! its result. Any other column that is left is an error.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, Int32Array, Int64Array};
+use arrow::datatypes::{DataType, Int32Type};
+use datafusion::common::Column;
+use datafusion::common::utils::SingleRowListArrayBuilder;
+use datafusion::logical_expr::{Expr, LogicalPlan, lit, when};
+use foldhash::HashMap;
+use itertools::Itertools;
+use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Spanned};
+use sqlparser::tokenizer::Span;
+
+use super::deferred::{Deferred, Kind};
+use crate::diagnostic::{Code, Diagnostic, Result, grouped};
+use crate::query::expr::is_grouping;
+use crate::query::node::{self, Named, Names};
+use crate::query::scope::Scope;
+use crate::query::{Attribute, Planner, deeper, invalid};
+use crate::spark::{self, Typed};
+use crate::types::{SqlType, type_name};
+
+/// Spark's limit.
+const MAX_SETS: usize = 4096;
+
+#[derive(Default)]
+pub struct GroupBy {
+    pub keys: Vec<Typed>,
+    /// With ROLLUP, CUBE or GROUPING SETS, the positions of each set's keys.
+    sets: Option<Sets>,
+}
+
+type Sets = Vec<Vec<usize>>;
+
+impl Planner<'_> {
+    pub(super) fn group_by(
+        &mut self,
+        clause: &GroupByExpr,
+        output: &[Attribute],
+        scope: &Scope,
+    ) -> Result<Option<GroupBy>> {
+        let mut groups = GroupBy::default();
+        let (exprs, modifiers) = match clause {
+            GroupByExpr::Expressions(exprs, modifiers)
+                if exprs.is_empty() && modifiers.is_empty() =>
+            {
+                return Ok(None);
+            }
+            GroupByExpr::Expressions(exprs, modifiers) => (exprs, modifiers),
+            GroupByExpr::All(_) if scope.find(&["all"])?.is_some() => {
+                return Ok(Some(GroupBy::of(vec![self.resolve(&["all"], scope)?])));
+            }
+            GroupByExpr::All(_) => {
+                let keys = output.iter().filter(|column| {
+                    !self.has_aggregate(&column.value.expr) && !self.is_late(&column.value.expr)
+                });
+                return Ok(Some(GroupBy::of(keys.map(|column| column.value.clone()).collect())));
+            }
+        };
+        let mut sets = |expr| self.sets(expr, &mut groups, output, scope);
+        let each: Vec<Sets> = exprs.iter().map(&mut sets).try_collect()?;
+        let product = match modifiers.first() {
+            Some(GroupByWithModifier::GroupingSets(listed)) => sets(listed)?,
+            Some(GroupByWithModifier::Rollup) => rollup(&each.concat()),
+            Some(GroupByWithModifier::Cube) => cube(&each.concat())?,
+            Some(GroupByWithModifier::Totals) => {
+                return Err(Diagnostic::unsupported("WITH TOTALS"));
+            }
+            None => product(each)?,
+        };
+        let has_sets = |expr: &ast::Expr| {
+            matches!(expr, ast::Expr::Rollup(_) | ast::Expr::Cube(_) | ast::Expr::GroupingSets(_))
+        };
+        groups.sets = (!modifiers.is_empty() || exprs.iter().any(has_sets)).then_some(product);
+        Ok(Some(groups))
+    }
+
+    /// The sets that one item of GROUP BY stands for.
+    fn sets(
+        &mut self,
+        item: &ast::Expr,
+        groups: &mut GroupBy,
+        output: &[Attribute],
+        scope: &Scope,
+    ) -> Result<Sets> {
+        let mut key = |expr: &ast::Expr| -> Result<usize> {
+            let value = self.position_or_expr(expr, output, scope)?;
+            if self.has_aggregate(&value.expr) || self.is_late(&value.expr) {
+                return Err(invalid(
+                    "GROUP BY names an aggregate, a window function or a generator",
+                )
+                .near(expr.span())
+                .help("group in an outer query"));
+            }
+            Ok(groups.keys.iter().position(|key| *key == value).unwrap_or_else(|| {
+                groups.keys.push(value);
+                groups.keys.len() - 1
+            }))
+        };
+        let mut listed = |sets: &[Vec<ast::Expr>]| {
+            sets.iter().map(|set| set.iter().map(&mut key).collect()).collect::<Result<Sets>>()
+        };
+        match item {
+            ast::Expr::GroupingSets(sets) => listed(sets),
+            ast::Expr::Rollup(parts) => Ok(rollup(&listed(parts)?)),
+            ast::Expr::Cube(parts) => cube(&listed(parts)?),
+            ast::Expr::Tuple(keys) => listed(std::slice::from_ref(keys)),
+            key => listed(&[vec![key.clone()]]),
+        }
+    }
+
+    /// Whether an expression has a window function or a generator, which come after grouping.
+    fn is_late(&self, expr: &Expr) -> bool {
+        node::reads(expr).into_iter().unique().filter_map(|name| self.deferred.get(name)).any(
+            |deferred| {
+                matches!(deferred.kind, Kind::Window | Kind::Generated { .. })
+                    || deferred.inputs.iter().any(|input| deeper(|| self.is_late(input)))
+            },
+        )
+    }
+
+    /// Groups the rows, and rewrites `exprs` to read the groups.
+    pub(super) fn group<'e>(
+        &mut self,
+        plan: LogicalPlan,
+        mut grouping: Grouping,
+        exprs: impl Iterator<Item = (&'e mut Expr, Span)>,
+    ) -> Result<LogicalPlan> {
+        grouping.prepare(self, &plan)?;
+        for (expr, span) in exprs {
+            *expr =
+                grouping.rewrite(self, std::mem::take(expr)).map_err(|error| error.near(span))?;
+        }
+        grouping.build(self, plan)
+    }
+
+    /// The distinct rows of these columns, which keep their names.
+    pub(super) fn distinct(
+        &mut self,
+        plan: LogicalPlan,
+        columns: Vec<Typed>,
+    ) -> Result<LogicalPlan> {
+        self.group(plan, Grouping::distinct(columns), std::iter::empty())
+    }
+}
+
+impl GroupBy {
+    pub fn of(keys: Vec<Typed>) -> Self {
+        Self { keys: keys.into_iter().unique_by(|key| key.expr.clone()).collect(), sets: None }
+    }
+}
+
+fn rollup(parts: &[Vec<usize>]) -> Sets {
+    (0..=parts.len()).rev().map(|length| parts[..length].concat()).collect()
+}
+
+fn cube(parts: &[Vec<usize>]) -> Result<Sets> {
+    product(parts.iter().map(|part| vec![part.clone(), Vec::new()]).collect())
+}
+
+/// Each way to take one set from each choice.
+fn product(choices: Vec<Sets>) -> Result<Sets> {
+    choices.into_iter().try_fold(vec![Vec::new()], |sets, choice| {
+        if sets.len() * choice.len() > MAX_SETS {
+            let message =
+                format!("GROUP BY makes more than {} grouping sets", grouped(MAX_SETS as u64));
+            return Err(Diagnostic::error(Code::TooLarge, message)
+                .help("list the sets that you need in GROUPING SETS"));
+        }
+        Ok(sets.iter().cartesian_product(&choice).map(|(a, b)| [&a[..], &b[..]].concat()).collect())
+    })
+}
+
+#[derive(Default)]
+pub struct Grouping {
+    by: GroupBy,
+    is_distinct: bool,
+    input: Names,
+    /// The result's column for each key.
+    key_columns: Vec<Named>,
+    /// The result's column that has the position of a row's set.
+    set_column: Option<Named>,
+    aggregates: Vec<Named>,
+    /// The result's column for each key and aggregate.
+    results: HashMap<Expr, Expr>,
+    /// The deferred columns that will be computed from the result.
+    regrouped: HashMap<String, Deferred>,
+}
+
+impl Grouping {
+    pub fn new(by: GroupBy) -> Self {
+        Self { by, ..Self::default() }
+    }
+
+    pub fn distinct(keys: Vec<Typed>) -> Self {
+        Self { is_distinct: true, ..Self::new(GroupBy::of(keys)) }
+    }
+
+    fn prepare(&mut self, planner: &mut Planner, plan: &LogicalPlan) -> Result<()> {
+        self.input = node::names(plan);
+        for key in &self.by.keys {
+            if holds_map(&key.ty) {
+                let message =
+                    format!("rows cannot be grouped or compared by a {}", type_name(&key.ty));
+                return Err(Diagnostic::error(Code::TypeMismatch, message)
+                    .help("use sort_array(map_entries(m)) in its place"));
+            }
+            // A column keeps its name, so that a subquery can go on reading it.
+            let column = match node::column_name(&key.expr) {
+                Some(name) => (name.to_string(), key.clone()),
+                None => planner.fresh("key", &key.ty),
+            };
+            // A constant is its own value in every group, and must stay one where a function needs it.
+            if self.by.sets.is_some() || !matches!(key.expr, Expr::Literal(..)) {
+                self.results.insert(key.expr.clone(), column.1.expr.clone());
+            }
+            self.key_columns.push(column);
+        }
+        self.set_column = self.by.sets.is_some().then(|| planner.fresh("set", &DataType::Int32));
+        Ok(())
+    }
+
+    fn rewrite(&mut self, planner: &mut Planner, expr: Expr) -> Result<Expr> {
+        node::replace(expr, |node| match node {
+            _ if let Some(column) = self.results.get(node) => Ok(Some(column.clone())),
+            Expr::ScalarFunction(call) if is_grouping(node) => {
+                self.grouping_bits(&call.args, planner.type_of(node)?).map(Some)
+            }
+            Expr::AggregateFunction(call) => {
+                if call
+                    .params
+                    .args
+                    .iter()
+                    .any(|arg| planner.has_aggregate(arg) || planner.is_late(arg))
+                {
+                    return Err(invalid(
+                        "an aggregate cannot take another aggregate or a window function",
+                    )
+                    .help("compute the inner one in a subquery"));
+                }
+                let value = Typed::new(node.clone(), planner.type_of(node)?);
+                let column = planner.hold(call.func.name(), value, &mut self.aggregates).expr;
+                self.results.insert(node.clone(), column.clone());
+                Ok(Some(column))
+            }
+            Expr::Column(column) => deeper(|| self.regroup(planner, &column.name)).map(|()| None),
+            _ => Ok(None),
+        })
+    }
+
+    /// Has a deferred column computed after the grouping. Any other column is an error here.
+    fn regroup(&mut self, planner: &mut Planner, name: &str) -> Result<()> {
+        if self.regrouped.contains_key(name) {
+            return Ok(());
+        }
+        let Some(deferred) =
+            planner.deferred.get(name).filter(|_| !self.input.contains(name)).cloned()
+        else {
+            return Err(self.ungrouped(node::written_name(name)));
+        };
+        let inputs: Vec<Expr> =
+            deferred.inputs.into_iter().map(|input| self.rewrite(planner, input)).try_collect()?;
+        self.regrouped.insert(
+            name.to_string(),
+            Deferred { kind: deferred.kind, inputs, has_aggregate: false },
+        );
+        Ok(())
+    }
+
+    fn ungrouped(&self, name: &str) -> Diagnostic {
+        match self.is_distinct {
+            true => invalid(format!(
+                "with DISTINCT, ORDER BY cannot use `{name}`, which is not selected"
+            ))
+            .help("select it too, or use GROUP BY and order by an aggregate of it"),
+            false => invalid(format!("`{name}` is neither in GROUP BY nor inside an aggregate"))
+                .help(format!("add it to GROUP BY, or write any_value({name})")),
+        }
+    }
+
+    /// A number with one bit for each argument, which is set where the row's set lacks that key.
+    fn grouping_bits(&self, args: &[Expr], ty: DataType) -> Result<Expr> {
+        let (Some(sets), Some((_, set))) = (&self.by.sets, &self.set_column) else {
+            return Err(invalid("`grouping` and `grouping_id` need ROLLUP, CUBE or GROUPING SETS"));
+        };
+        let position = |arg: &Expr| self.by.keys.iter().position(|key| key.expr == *arg);
+        let keys: Option<Vec<usize>> = if args.is_empty() {
+            Some((0..self.by.keys.len()).collect())
+        } else {
+            args.iter().map(position).collect()
+        };
+        let keys = keys
+            .ok_or_else(|| invalid("`grouping` and `grouping_id` take only what is in GROUP BY"))?;
+        let bits = sets
+            .iter()
+            .map(|set| {
+                keys.iter().fold(0_i64, |bits, key| bits << 1 | i64::from(!set.contains(key)))
+            })
+            .collect_vec();
+        let (name, result) = (format!("grouping_of_{}", keys.iter().join("_")), ty.clone());
+        let lookup = spark::kernel(&name, vec![set.clone()], ty, move |arrays| {
+            let bits: Int64Array =
+                arrays[0].as_primitive::<Int32Type>().unary(|set| bits[set as usize]);
+            Ok(arrow::compute::cast(&bits, &result)?)
+        });
+        Ok(lookup.expr)
+    }
+
+    fn build(self, planner: &mut Planner, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let needed = self.by.keys.iter().chain(self.aggregates.iter().map(|(_, value)| value));
+        let mut plan = planner.provide(plan, needed.map(|value| &value.expr))?;
+        let (mut computed, mut keys) = (Vec::new(), Vec::new());
+        if let (Some(sets), Some(set)) = (&self.by.sets, &self.set_column) {
+            plan = once_for_each_set(plan, &set.0, sets.len())?;
+            keys.push(set.1.clone());
+        }
+        for (position, key) in self.by.keys.iter().enumerate() {
+            let key = self.in_its_sets(position, spark::comparable(key.clone()))?;
+            keys.push(if node::column_name(&key.expr).is_some() {
+                key
+            } else {
+                planner.hold("key", key, &mut computed)
+            });
+        }
+        let named = keys
+            .iter()
+            .filter_map(|key| Some((node::column_name(&key.expr)?.to_string(), key.clone())))
+            .collect();
+        let results = self
+            .aggregates
+            .iter()
+            .map(|(name, value)| (name.clone(), node::column(name, &value.ty)))
+            .collect_vec();
+        let plan = node::aggregate(node::extend(plan, computed)?, named, self.aggregates)?;
+        let names = self.set_column.into_iter().chain(self.key_columns).map(|(name, _)| name);
+        planner.deferred.extend(self.regrouped);
+        node::project(plan, names.zip(keys).chain(results))
+    }
+
+    /// A key's value in the sets that have it, and NULL in the others.
+    fn in_its_sets(&self, position: usize, key: Typed) -> Result<Typed> {
+        let (Some(sets), Some((_, set))) = (&self.by.sets, &self.set_column) else {
+            return Ok(key);
+        };
+        let having = sets
+            .iter()
+            .positions(|set| set.contains(&position))
+            .map(|at| lit(at as i32))
+            .collect_vec();
+        Ok(match having.len() {
+            0 => Typed::null(&key.ty),
+            count if count == sets.len() => key,
+            _ => Typed::new(when(set.expr.clone().in_list(having, false), key.expr).end()?, key.ty),
+        })
+    }
+}
+
+fn once_for_each_set(plan: LogicalPlan, name: &str, sets: usize) -> Result<LogicalPlan> {
+    let positions = Arc::new(Int32Array::from_iter_values(0..sets as i32));
+    let positions = SingleRowListArrayBuilder::new(positions).build_list_scalar();
+    node::unnest(
+        node::extend(plan, vec![(name.to_string(), Typed::literal(positions))])?,
+        vec![Column::from_name(name)],
+        false,
+    )
+}
+
+fn holds_map(ty: &DataType) -> bool {
+    SqlType::from_arrow(ty).is_ok_and(|ty| ty.any(&|ty| matches!(ty, SqlType::Map(..))))
+}

@@ -1,0 +1,157 @@
+//! What the names in a query can stand for, and the trait through which the planner asks.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::TableProvider;
+use datafusion::catalog::empty::EmptyTable;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::LogicalPlan;
+use sqlparser::ast::{Expr, Query};
+
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::files::Files;
+use crate::store::Bound;
+use crate::syntax::{Name, Parameter};
+use crate::types::SqlType;
+
+/// Where the short names in a stored view or function are looked up.
+pub type Namespace = crate::catalog::Scope;
+
+/// The world outside a query. A planner asks each question once.
+#[async_trait]
+pub trait Sources: Send + Sync {
+    /// A table or view that the principal may read.
+    async fn relation(
+        &self,
+        name: &Name,
+        at: Option<Bound>,
+        within: Option<&Namespace>,
+    ) -> Result<Source>;
+
+    /// A table's change feed, with today's masks.
+    async fn changes(
+        &self,
+        name: &Name,
+        from: Bound,
+        to: Option<Bound>,
+        within: Option<&Namespace>,
+    ) -> Result<TableSource>;
+
+    /// A function written in SQL. Built-in functions are not asked for.
+    async fn function(
+        &self,
+        name: &Name,
+        within: Option<&Namespace>,
+    ) -> Result<Option<Arc<SqlFunction>>>;
+
+    /// The files at a path, as the user wrote it.
+    async fn files(
+        &self,
+        path: &str,
+        format: Option<String>,
+        options: Vec<(String, String)>,
+    ) -> Result<Files>;
+
+    /// The value of a declared variable.
+    fn variable(&self, name: &str) -> Option<ScalarValue>;
+}
+
+/// What a name in FROM stands for.
+#[derive(Clone)]
+pub enum Source {
+    Table(TableSource),
+    View(View),
+    /// The plan of a data frame. Its columns may have any Arrow type that has a SQL type.
+    Frame(LogicalPlan),
+}
+
+#[derive(Clone)]
+pub struct TableSource {
+    /// The full name, which qualifies the columns.
+    pub name: Name,
+    pub provider: Arc<dyn TableProvider>,
+    pub masks: Vec<ColumnMask>,
+}
+
+impl TableSource {
+    /// A table with no rows and no masks.
+    pub fn empty(name: Name, schema: SchemaRef) -> Self {
+        Self { name, provider: Arc::new(EmptyTable::new(schema)), masks: Vec::new() }
+    }
+}
+
+#[derive(Clone)]
+pub struct ColumnMask {
+    pub column: String,
+    /// The function's name.
+    pub name: Name,
+    /// `None` if there is no such function.
+    pub function: Option<Arc<SqlFunction>>,
+}
+
+#[derive(Clone)]
+pub struct View {
+    /// The full name.
+    pub name: Name,
+    pub query: Arc<Query>,
+    /// New names for the query's columns, or none.
+    pub columns: Vec<String>,
+    pub within: Option<Namespace>,
+}
+
+/// A scalar function written in SQL. A call of it is replaced by its body.
+pub struct SqlFunction {
+    pub name: Name,
+    pub parameters: Vec<Parameter>,
+    pub returns: Option<SqlType>,
+    pub body: Expr,
+    pub within: Option<Namespace>,
+}
+
+/// Knows no table, file, function or variable.
+pub struct NoSources;
+
+fn unreadable(name: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(Code::UnknownTable, format!("`{name}` cannot be read here"))
+}
+
+#[async_trait]
+impl Sources for NoSources {
+    async fn relation(
+        &self,
+        name: &Name,
+        _: Option<Bound>,
+        _: Option<&Namespace>,
+    ) -> Result<Source> {
+        Err(unreadable(name))
+    }
+
+    async fn changes(
+        &self,
+        name: &Name,
+        _: Bound,
+        _: Option<Bound>,
+        _: Option<&Namespace>,
+    ) -> Result<TableSource> {
+        Err(unreadable(name))
+    }
+
+    async fn function(&self, _: &Name, _: Option<&Namespace>) -> Result<Option<Arc<SqlFunction>>> {
+        Ok(None)
+    }
+
+    async fn files(
+        &self,
+        path: &str,
+        _: Option<String>,
+        _: Vec<(String, String)>,
+    ) -> Result<Files> {
+        Err(unreadable(path))
+    }
+
+    fn variable(&self, _: &str) -> Option<ScalarValue> {
+        None
+    }
+}
