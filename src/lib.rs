@@ -15,3 +15,4 @@ pub mod spark;
 pub mod storage;
 pub mod store;
 pub mod types;
+pub mod writer;

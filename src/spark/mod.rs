@@ -16,7 +16,7 @@ mod operators;
 mod typed;
 pub(crate) mod value;
 
-pub use cast::{CastMode, can_store, cast, cast_array, coerce, show_array};
+pub use cast::{CastMode, can_store, cast, cast_array, coerce, convert_parts, show_array};
 pub use coercion::{common_type, unify};
 pub use functions::{
     Argument, Bound, Clauses, Env, Frame, Generator, Kind, Over, PathStep, SortKey, aggregate,
@@ -26,7 +26,7 @@ pub use functions::{
 pub use kernel::{Cell, Row, Rows, Value, kernel, volatile_kernel};
 pub use literal::{interval, interval_in, interval_type, number, typed_literal};
 pub use operators::{
-    between, binary, case, comparable, comparison_operands, condition, in_list, like,
+    between, binary, case, comparable, comparison_operands, condition, in_list, like, normalize,
     short_circuit, unary,
 };
 pub use typed::{Typed, compile, is_interval, type_name};

@@ -11,6 +11,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Cast, Expr};
 
 pub use self::atomic::parse_value;
+pub use self::nested::convert_parts;
 pub use self::nested::{hide, visible};
 pub use self::rules::{can_cast, can_store, is_widening};
 pub use self::show::{show, shown};

@@ -15,7 +15,8 @@ use crate::spark::kernel::Rows;
 use crate::spark::value::invalid;
 use crate::spark::{Zone, is_interval};
 
-type Convert<'a> = &'a dyn Fn(&ArrayRef, &DataType) -> Result<ArrayRef>;
+/// Takes a part's position, its values, and the type that they must have.
+type Convert<'a> = &'a dyn Fn(usize, &ArrayRef, &DataType) -> Result<ArrayRef>;
 
 pub(super) fn cast(
     array: &ArrayRef,
@@ -23,7 +24,7 @@ pub(super) fn cast(
     mode: CastMode,
     zone: Zone,
 ) -> Result<ArrayRef> {
-    rebuild(array, to, &|part, to| cast_array(part, to, mode, zone))
+    convert_parts(array, to, &|_, part, to| cast_array(part, to, mode, zone))
 }
 
 /// Moves values from another Arrow type of the same SQL type into the usual one.
@@ -38,7 +39,7 @@ pub(super) fn relabel(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             relabel(&arrow_cast(&DataType::List(item.clone()))?, to)
         }
         (DataType::List(_) | DataType::Map(..) | DataType::Struct(_), _) => {
-            rebuild(array, to, &relabel)
+            convert_parts(array, to, &|_, part, to| relabel(part, to))
         }
         // Arrow would round a time before 1970 up.
         (DataType::Timestamp(TimeUnit::Nanosecond, _), _) => {
@@ -62,7 +63,7 @@ pub(super) fn relabel(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 }
 
 /// Converts the parts of a nested array. Values that no row shows are left out, as they must not fail.
-fn rebuild(array: &ArrayRef, to: &DataType, convert: Convert) -> Result<ArrayRef> {
+pub fn convert_parts(array: &ArrayRef, to: &DataType, convert: Convert) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match to {
         DataType::List(item) => {
@@ -71,19 +72,20 @@ fn rebuild(array: &ArrayRef, to: &DataType, convert: Convert) -> Result<ArrayRef
             Arc::new(ListArray::try_new(
                 item.clone(),
                 offsets,
-                convert(&items, item.data_type())?,
+                convert(0, &items, item.data_type())?,
                 nulls,
             )?)
         }
         DataType::Map(entry, sorted) => {
             let entries: ArrayRef = Arc::new(array.as_map().entries().clone());
             let (offsets, entries) = visible(array.as_map().offsets(), nulls.as_ref(), &entries)?;
-            let entries = rebuild(&entries, entry.data_type(), convert)?.as_struct().clone();
+            let entries = convert_parts(&entries, entry.data_type(), convert)?.as_struct().clone();
             Arc::new(MapArray::try_new(entry.clone(), offsets, entries, nulls, *sorted)?)
         }
         DataType::Struct(fields) => {
-            let columns = array.as_struct().columns().iter().zip(fields).map(|(column, field)| {
-                let column = convert(&hide(column, nulls.as_ref())?, field.data_type())?;
+            let columns = array.as_struct().columns().iter().zip(fields).enumerate();
+            let columns = columns.map(|(position, (column, field))| {
+                let column = convert(position, &hide(column, nulls.as_ref())?, field.data_type())?;
                 if !field.is_nullable() && column.null_count() > 0 {
                     return Err(invalid("the cast would make a map's key NULL"));
                 }

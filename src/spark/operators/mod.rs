@@ -11,8 +11,8 @@ use datafusion::logical_expr::Operator;
 use sqlparser::ast::{BinaryOperator, UnaryOperator};
 
 pub(super) use self::arithmetic::{Arithmetic, arithmetic, integers, negate, signed};
-pub use self::compare::{between, comparable, comparison_operands, in_list};
-pub(super) use self::compare::{compare, normalize, require_order};
+pub use self::compare::{between, comparable, comparison_operands, in_list, normalize};
+pub(super) use self::compare::{compare, require_order};
 pub use self::like::like;
 pub use self::logic::{case, condition, short_circuit};
 pub(super) use self::logic::{connect, guard_all, may_fail, not};

@@ -62,6 +62,35 @@ impl TableScan {
     pub fn snapshot(&self) -> &Arc<Snapshot> {
         &self.snapshot
     }
+
+    /// The scan by itself, which also gives rows that fail those `filters` that are not exact.
+    pub fn plan(
+        &self,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        max_partitions: usize,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let table = &self.snapshot;
+        let filter = Arc::new(Filter::new(table.layout(), filters)?);
+        let mut selected = filter.select(table.files())?;
+        let row_ids = filters.iter().find_map(listed_row_ids);
+        if let Some(ids) = &row_ids {
+            selected.retain(|&file| {
+                ids.range_cardinality((file as u64) << ROW_BITS..(file as u64 + 1) << ROW_BITS) > 0
+            });
+        }
+        if let Some(reads) = &self.reads {
+            reads.note(filter.clone(), selected.iter().map(|&position| &table.files()[position]));
+        }
+        let reader = Reader {
+            row_ids,
+            ..Reader::new(table, &self.schema, projection, |_| Output::RowId, filter)?
+        };
+        let files = selected
+            .into_iter()
+            .map(|position| FileScan::new(table.files()[position].clone(), position));
+        Ok(Arc::new(ScanExec::new(reader, files.collect(), max_partitions)))
+    }
 }
 
 #[async_trait]
@@ -97,26 +126,7 @@ impl TableProvider for TableScan {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let table = &self.snapshot;
-        let filter = Arc::new(Filter::new(table.layout(), filters)?);
-        let mut selected = filter.select(table.files())?;
-        let row_ids = filters.iter().find_map(listed_row_ids);
-        if let Some(ids) = &row_ids {
-            selected.retain(|&file| {
-                ids.range_cardinality((file as u64) << ROW_BITS..(file as u64 + 1) << ROW_BITS) > 0
-            });
-        }
-        if let Some(reads) = &self.reads {
-            reads.note(filter.clone(), selected.iter().map(|&position| &table.files()[position]));
-        }
-        let reader = Reader {
-            row_ids,
-            ..Reader::new(table, &self.schema, projection, |_| Output::RowId, filter)?
-        };
-        let files = selected
-            .into_iter()
-            .map(|position| FileScan::new(table.files()[position].clone(), position));
-        Ok(Arc::new(ScanExec::new(reader, files.collect(), state.config().target_partitions())))
+        self.plan(projection, filters, state.config().target_partitions())
     }
 }
 

@@ -87,6 +87,10 @@ impl Inserter {
         Ok(Self { files: Arc::new(files), streams: Mutex::default() })
     }
 
+    pub fn partitions(&self) -> &Partitions {
+        &self.files.partitions
+    }
+
     pub async fn insert(&self, number: usize, rows: RecordBatch) -> Result<()> {
         let Files { target, columns, partitions, .. } = &*self.files;
         let new = || {

@@ -86,6 +86,11 @@ impl ChangeWriter {
         self.edits.delete_files(files);
     }
 
+    /// The positions of the files in the partitions that rows have been inserted into.
+    pub fn files_beside_inserts(&self) -> Result<Vec<usize>> {
+        self.inserter.partitions().files_within(&self.target.snapshot)
+    }
+
     pub fn delete_all(&self) {
         self.replaces_all.store(true, Ordering::Relaxed);
         self.delete_files(0..self.target.snapshot.files().len());

@@ -11,7 +11,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::locked;
 use crate::diagnostic::Result;
-use crate::store::{Layout, partition};
+use crate::store::{Layout, Snapshot, partition};
 
 /// A partition's values as the log has them, by physical column name.
 pub type Partition = BTreeMap<String, Option<String>>;
@@ -63,15 +63,34 @@ impl Partitions {
         numbered.collect()
     }
 
-    fn number(&self, columns: &[ArrayRef], row: usize) -> Result<u64> {
+    /// The positions of the table's files that lie in one of the partitions seen so far.
+    pub fn files_within(&self, table: &Snapshot) -> Result<Vec<usize>> {
+        // Writers spell one value in different ways, so it is parsed and spelled again.
+        let values = |&column| {
+            partition::values(&self.layout, column, table.files().iter().map(|file| &**file))
+        };
+        let columns = self.layout.partitions.iter().map(values).collect::<Result<Vec<_>>>()?;
+        let known = locked(&self.known);
+        let mut within = Vec::new();
+        for file in 0..table.files().len() {
+            if known.numbers.contains_key(&self.of_row(&columns, file)?) {
+                within.push(file);
+            }
+        }
+        Ok(within)
+    }
+
+    fn of_row(&self, columns: &[ArrayRef], row: usize) -> Result<Partition> {
         let names = self
             .layout
             .partitions
             .iter()
             .map(|&column| self.layout.physical.field(column).name().clone());
-        let values =
-            names.zip(columns).map(|(name, column)| Ok((name, partition::text(column, row)?)));
-        let values = values.collect::<Result<Partition>>()?;
+        names.zip(columns).map(|(name, column)| Ok((name, partition::text(column, row)?))).collect()
+    }
+
+    fn number(&self, columns: &[ArrayRef], row: usize) -> Result<u64> {
+        let values = self.of_row(columns, row)?;
         let Known { numbers, values: all } = &mut *locked(&self.known);
         Ok(*numbers.entry(values).or_insert_with_key(|values| {
             all.push(values.clone());
