@@ -9,6 +9,7 @@ mod masks;
 pub use access::{Access, Privilege};
 pub use masks::{Mask, masks, masks_of_past, record_mask, recorded_mask};
 
+use crate::contract::Contract;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::store::Definition;
 
@@ -39,6 +40,22 @@ pub fn keep_protection(old: &Definition, new: &mut Definition) -> Result<()> {
     }
     Access::recorded(old)?.record(new);
     Ok(())
+}
+
+/// Whether a new definition changes a mask or the grants in force, which takes the owner. Anyone
+/// who may write can add a mask, or record what the contract declares.
+pub fn is_weakened(
+    contract: Option<&Contract>,
+    old: &Definition,
+    new: &Definition,
+) -> Result<bool> {
+    let kept = masks(contract, Some(new))?;
+    let is_lost = |mask: &Mask| new.position(&mask.column).is_some() && !kept.contains(mask);
+    let [before, after] = [old, new].map(|table| Access::in_force(contract, Some(table)));
+    let (before, after) = (before?, after?);
+    Ok(masks(contract, Some(old))?.iter().any(is_lost)
+        || (before.owner, before.closed, before.grants)
+            != (after.owner, after.closed, after.grants))
 }
 
 fn stamp_version(table: &mut Definition) {

@@ -8,13 +8,12 @@ use datafusion::catalog::TableProvider;
 use datafusion::catalog::empty::EmptyTable;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
-use sqlparser::ast::{Expr, Query};
 
+pub use crate::catalog::{Function as SqlFunction, View};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::Files;
 use crate::store::Bound;
-use crate::syntax::{Name, Parameter};
-use crate::types::SqlType;
+use crate::syntax::Name;
 
 /// Where the short names in a stored view or function are looked up.
 pub type Namespace = crate::catalog::Scope;
@@ -62,7 +61,7 @@ pub trait Sources: Send + Sync {
 #[derive(Clone)]
 pub enum Source {
     Table(TableSource),
-    View(View),
+    View(Arc<View>),
     /// The plan of a data frame. Its columns may have any Arrow type that has a SQL type.
     Frame(LogicalPlan),
 }
@@ -89,25 +88,6 @@ pub struct ColumnMask {
     pub name: Name,
     /// `None` if there is no such function.
     pub function: Option<Arc<SqlFunction>>,
-}
-
-#[derive(Clone)]
-pub struct View {
-    /// The full name.
-    pub name: Name,
-    pub query: Arc<Query>,
-    /// New names for the query's columns, or none.
-    pub columns: Vec<String>,
-    pub within: Option<Namespace>,
-}
-
-/// A scalar function written in SQL. A call of it is replaced by its body.
-pub struct SqlFunction {
-    pub name: Name,
-    pub parameters: Vec<Parameter>,
-    pub returns: Option<SqlType>,
-    pub body: Expr,
-    pub within: Option<Namespace>,
 }
 
 /// Knows no table, file, function or variable.

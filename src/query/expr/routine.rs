@@ -54,7 +54,8 @@ impl Planner<'_> {
         args: Vec<Option<Typed>>,
         caller: &Scope,
     ) -> Result<Typed> {
-        let SqlFunction { name, parameters, returns, body, within } = function;
+        let SqlFunction { name, parameters, returns, body, scope, comment: _, origin: _ } =
+            function;
         if args.len() > parameters.len() {
             return Err(miscounted(
                 function,
@@ -63,7 +64,7 @@ impl Planner<'_> {
         }
         let clause =
             Clause { in_lambda: caller.clause.in_lambda, ..Clause::plain("a function's body") };
-        let context = self.context.entering("function", name, within.as_ref())?;
+        let context = self.context.entering("function", name, Some(scope))?;
         let value = self.inside(context, |planner| {
             let mut bound = Vec::new();
             for (parameter, arg) in

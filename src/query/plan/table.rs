@@ -176,11 +176,11 @@ impl Planner<'_> {
     }
 
     fn plan_view(&mut self, view: &View) -> Result<Relation> {
-        let View { name, query, columns, within } = view;
-        self.inside(self.context.entering("view", name, within.as_ref())?, |planner| {
+        let View { name, query, columns, scope, .. } = view;
+        self.inside(self.context.entering("view", name, Some(scope))?, |planner| {
             let relation =
                 planner.plan_query(query, None).map_err(|error| planner.context.blame(error))?;
-            renamed(relation, columns.iter(), name.last())
+            renamed(relation, columns.iter().map(|(name, _)| name), name.last())
         })
     }
 

@@ -1,0 +1,196 @@
+//! A write's way: its target, the compiler, the writer, and then `land`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Resolved};
+use crate::compile::{self, Reshape, Target, WriterCall};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::governance::{self, Privilege};
+use crate::query::Planner;
+use crate::session::commit_info::{operation, parameters};
+use crate::session::land::Change;
+use crate::session::resolver::Resolver;
+use crate::session::run::Writable;
+use crate::session::{Reply, Run};
+use crate::store::{Definition, Snapshot};
+use crate::syntax::{AlterTable, CreateSource, CreateTable, Write, WriteKind};
+use crate::writer::{self, StageOptions};
+
+/// The rows of each kind that a preview shows.
+const SAMPLE_ROWS: usize = 10;
+
+impl Run<'_> {
+    pub(in crate::session) async fn write(&mut self, write: &Write) -> Result<Reply> {
+        let target = self.resolve_target(write)?;
+        if let WriteKind::Create(create) = &write.kind
+            && create.location.is_some()
+            && !self.resolve(&write.table).is_ok_and(|named| named.location == target.location)
+        {
+            return self.create_external(write, create, target).await;
+        }
+        let writable = self.open_target(write, target).await?;
+        let resolver = self.resolver_for(&writable);
+        self.carry_out(write, writable, &resolver, resolver.planner()).await
+    }
+
+    pub(in crate::session) fn resolve_target(&self, write: &Write) -> Result<Resolved> {
+        resolve_target(&self.session.catalog, write)
+    }
+
+    /// The target, if this user may make this write to it.
+    pub(in crate::session) async fn open_target(
+        &mut self,
+        write: &Write,
+        target: Resolved,
+    ) -> Result<Writable> {
+        let at_name = |error: Diagnostic| error.near(write.table.span);
+        let writable = self.open_for(target, None).await.map_err(at_name)?;
+        let (privilege, principal) = (privilege_for(write), self.session.project().principal());
+        writable.access.require(privilege, principal, &writable.name).map_err(at_name)?;
+        self.admit(&writable.target);
+        Ok(writable)
+    }
+
+    pub(in crate::session) fn resolver_for(&self, writable: &Writable) -> Resolver {
+        let mut resolver = self.resolver();
+        resolver.target = Some(writable.target.location.clone());
+        resolver
+    }
+
+    pub(in crate::session) async fn compile(
+        &mut self,
+        write: &Write,
+        writable: &Writable,
+        planner: &mut Planner<'_>,
+    ) -> Result<WriterCall> {
+        let model = self.model_of(write).await?;
+        let target = Target { like: model.as_ref(), ..writable.as_target() };
+        let write = self.with_auto_merge(write, writable);
+        let call =
+            compile::compile(&write, &target, &self.session.policy(&writable.target), planner)
+                .await?;
+        if let Some(before) = writable.definition()
+            && call.reshape != Reshape::Keep
+            && governance::is_weakened(target.contract, before, &call.definition)?
+        {
+            writable.access.require(
+                Privilege::Manage,
+                self.session.project().principal(),
+                &writable.name,
+            )?;
+        }
+        Ok(call)
+    }
+
+    /// Compiles, stages and lands a write whose target is open.
+    pub(in crate::session) async fn carry_out(
+        &mut self,
+        write: &Write,
+        mut writable: Writable,
+        resolver: &Resolver,
+        mut planner: Planner<'_>,
+    ) -> Result<Reply> {
+        let call = self.compile(write, &writable, &mut planner).await?;
+        call.warnings.iter().try_for_each(|warning| self.warn(warning.clone()))?;
+        let masks = governance::masks(writable.target.contract.as_deref(), Some(&call.definition))?;
+        let masks = resolver.with_functions(&writable.target, masks)?;
+        let may_read =
+            writable.access.allows(Privilege::Select, self.session.project().principal());
+        let options = StageOptions {
+            samples: if self.previews() { SAMPLE_ROWS } else { 0 },
+            shows_masked: self.frontend.shows_masked_values(),
+            shares_commit: self.session.transaction.is_some(),
+            progress: Arc::clone(&self.session.control.rows),
+        };
+        let plan = writer::plan(&call, &mut planner, &writable.transaction, &masks).await?;
+        let staged = plan.stage(&mut planner, &self.session.engine, &options).await;
+        let staged = staged.map_err(|error| if may_read { error } else { without_rows(error) })?;
+        self.warn_of_files(resolver)?;
+        for warning in staged.warnings {
+            self.warn(if may_read { warning } else { without_rows(warning) })?;
+        }
+        writable.transaction = staged.transaction;
+        let change = Change {
+            call: call.name(),
+            operation: operation(write, &call),
+            counts: staged.counts,
+            parameters: parameters(write, &call),
+            metrics: BTreeMap::new(),
+            samples: staged.samples,
+        };
+        self.land(writable, change).await
+    }
+
+    /// The table that a `LIKE` or `CLONE` copies, with the masks in force written into it.
+    async fn model_of(&mut self, write: &Write) -> Result<Option<Definition>> {
+        let (name, as_of) = match &write.kind {
+            WriteKind::Create(CreateTable { source: CreateSource::Like(name), .. }) => {
+                (name, &None)
+            }
+            WriteKind::Create(CreateTable {
+                source: CreateSource::Clone { table, as_of }, ..
+            }) => (table, as_of),
+            _ => return Ok(None),
+        };
+        let opened = self.readable(name).await?;
+        let (snapshot, masks): (Arc<Snapshot>, _) = match as_of {
+            Some(as_of) => {
+                let bound = self.bound(as_of).await?;
+                self.resolver().past(&opened, bound).await?
+            }
+            None => (opened.snapshot.clone(), opened.masks()?),
+        };
+        let mut model = snapshot.definition().clone();
+        for mask in self.resolver().with_functions(&opened.target, masks)? {
+            // The copy may be in another schema, so it records the function's full name.
+            let name = mask.function.as_ref().map_or(&mask.name, |function| &function.name);
+            if let Some(position) = model.position(&mask.column) {
+                governance::record_mask(&mut model.columns[position], Some(&name.to_string()));
+            }
+        }
+        Ok(Some(model))
+    }
+
+    /// Spark's `autoMerge` setting asks for schema evolution, which a contract must still allow.
+    fn with_auto_merge<'w>(&self, write: &'w Write, writable: &Writable) -> Cow<'w, Write> {
+        let is_allowed =
+            writable.target.contract.as_ref().is_none_or(|contract| contract.merge_schema);
+        let mut write = Cow::Borrowed(write);
+        if self.session.settings.auto_merge && is_allowed {
+            match &mut write.to_mut().kind {
+                WriteKind::Insert(insert) => insert.schema_evolution = true,
+                WriteKind::Merge(merge) => merge.schema_evolution = true,
+                _ => {}
+            }
+        }
+        write
+    }
+}
+
+pub(in crate::session) fn resolve_target(catalog: &Catalog, write: &Write) -> Result<Resolved> {
+    let resolved = match &write.kind {
+        WriteKind::Create(CreateTable { location: Some(location), .. }) => {
+            catalog.resolve_at(&write.table, location)
+        }
+        _ => catalog.resolve(&write.table),
+    };
+    resolved.map_err(|error| error.near(write.table.span))
+}
+
+fn privilege_for(write: &Write) -> Privilege {
+    match &write.kind {
+        WriteKind::Grant(_) | WriteKind::Revoke(_) | WriteKind::Alter(AlterTable::SetOwner(_)) => {
+            Privilege::Manage
+        }
+        _ => Privilege::Modify,
+    }
+}
+
+/// For a user who may write the table and not read it.
+fn without_rows(diagnostic: Diagnostic) -> Diagnostic {
+    let mut diagnostic = diagnostic.without_values();
+    diagnostic.rows = None;
+    diagnostic
+}

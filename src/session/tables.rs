@@ -1,0 +1,116 @@
+//! The tables as this session sees them: what is committed, with its own uncommitted work on top.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::storage::{Location, Storage};
+use crate::store::{Bound, Snapshot, Table, Transaction};
+
+/// Clones share their state.
+#[derive(Clone)]
+pub(crate) struct Tables {
+    storage: Storage,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each keeps its last snapshot, so that a script replays a log once.
+    open: HashMap<Location, Table>,
+    /// The writes of a dry run, with the versions that they would have made. They hold their files.
+    rehearsed: HashMap<Location, Vec<(u64, Transaction)>>,
+    /// The tables that the running statement has touched, or its whole transaction.
+    pinned: HashMap<Location, Pinned>,
+}
+
+/// A table, held at one version.
+#[derive(Clone)]
+pub(crate) struct Pinned {
+    pub table: Table,
+    /// It has no snapshot if there is no table yet. Its clones share one record of what was read.
+    pub transaction: Transaction,
+    pub version: Option<u64>,
+}
+
+impl Tables {
+    pub fn new(storage: Storage) -> Self {
+        Self { storage, state: Arc::default() }
+    }
+
+    pub async fn pin(&self, location: &Location) -> Result<Pinned> {
+        if let Some(pinned) = self.state().pinned.get(location) {
+            return Ok(pinned.clone());
+        }
+        let table = self.open(location)?;
+        let rehearsed = self.state().rehearsed.get(location).and_then(|all| all.last().cloned());
+        let (version, snapshot) = match rehearsed {
+            Some((version, write)) => (Some(version), Some(write.snapshot()?)),
+            None => {
+                let latest = table.latest().await?;
+                (latest.as_ref().and_then(|latest| latest.version()), latest)
+            }
+        };
+        let pinned = Pinned { transaction: Transaction::begin(&table, snapshot), table, version };
+        Ok(self.state().pinned.entry(location.clone()).or_insert(pinned).clone())
+    }
+
+    /// A version that is committed, or that a dry run would have made.
+    pub async fn at(&self, table: &Table, bound: Bound) -> Result<Arc<Snapshot>> {
+        if let Bound::Version(wanted) = bound
+            && let Some(writes) = self.state().rehearsed.get(table.location())
+            && let Some((_, write)) = writes.iter().find(|(version, _)| *version == wanted)
+        {
+            return write.snapshot();
+        }
+        table.at(bound).await
+    }
+
+    /// Refuses to read from the log what this session has kept out of it.
+    pub fn require_committed(&self, location: &Location, what: &str) -> Result<()> {
+        if !self.state().rehearsed.contains_key(location) {
+            return Ok(());
+        }
+        let message = format!("a dry run cannot read {what} of a table that it has written");
+        Err(Diagnostic::error(Code::Unsupported, message)
+            .help("try this statement in a run of its own"))
+    }
+
+    /// Makes a transaction's write what its later statements see.
+    pub fn hold(&self, location: &Location, transaction: Transaction) {
+        if let Some(pinned) = self.state().pinned.get_mut(location) {
+            pinned.transaction = transaction;
+        }
+    }
+
+    /// Makes a dry run's write what the rest of the session sees.
+    pub fn rehearse(&self, location: &Location, version: u64, write: Transaction) {
+        self.state().rehearsed.entry(location.clone()).or_default().push((version, write));
+    }
+
+    /// Lets the next statement see other writers' commits.
+    pub fn unpin(&self) {
+        self.state().pinned.clear();
+    }
+
+    /// Drops all uncommitted work, and its files.
+    pub fn abandon(&self) {
+        self.unpin();
+        self.state().rehearsed.clear();
+    }
+
+    fn open(&self, location: &Location) -> Result<Table> {
+        let mut state = self.state();
+        if let Some(table) = state.open.get(location) {
+            return Ok(table.clone());
+        }
+        let table = Table::new(&self.storage, location.clone())?;
+        state.open.insert(location.clone(), table.clone());
+        Ok(table)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
