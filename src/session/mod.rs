@@ -4,6 +4,7 @@
 //! Each try of a statement is a `Run`, which `dispatch` hands to one of the `statements`. Whatever
 //! changes a table ends in `land`, the one place that previews, rehearses or commits.
 
+mod assist;
 mod commit_info;
 mod control;
 mod describe;

@@ -1,5 +1,8 @@
 //! The integration tests, in one binary. CONTRIBUTING.md says how to write and run them.
 
+mod assist;
+mod command_line;
 mod docs;
 mod scripts;
+mod shell;
 mod support;

@@ -1,0 +1,169 @@
+//! A diagnostic for people: the message, each place in its text, the rows at fault, the help.
+
+use std::fmt;
+
+use console::Term;
+use itertools::Itertools;
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents,
+    SourceCode, SourceSpan, SpanContents, ThemeStyles,
+};
+use writ::diagnostic::{Diagnostic, Label, Severity};
+
+use crate::cli::output::table;
+use crate::cli::text::{cut_end, cut_start, printable, printable_lines, terminal_width, width};
+
+/// A statement can be megabytes long, so only this much of a place is quoted.
+const QUOTED_LINES: usize = 6;
+const QUOTED_COLUMNS: usize = 160;
+/// The line number and the bars before a quoted line.
+const GUTTER: usize = 10;
+
+pub fn render(diagnostic: &Diagnostic) -> String {
+    let (room, has_color) = (terminal_width(&Term::stderr()), console::colors_enabled_stderr());
+    let paragraph = |title: &str, severity, message: &str, label: Option<&Label>| {
+        let columns = room.map_or(QUOTED_COLUMNS, |room| room.saturating_sub(GUTTER).max(20));
+        let excerpt = label.map(|label| Excerpt::new(label, columns));
+        let message = printable_lines(message).into_owned();
+        Paragraph { severity, message, excerpt }.render(title, room, has_color)
+    };
+    let severity = match diagnostic.severity {
+        Severity::Error => miette::Severity::Error,
+        Severity::Warning => miette::Severity::Warning,
+    };
+    let advice = miette::Severity::Advice;
+    let title = format!("{}[{}]:", super::severity(diagnostic), diagnostic.code.name());
+    let mut parts =
+        vec![paragraph(&title, severity, &diagnostic.message, diagnostic.labels.first())];
+    for Label { span, text } in diagnostic.labels.iter().skip(1) {
+        let bare = Label { span: span.clone(), text: String::new() };
+        parts.push(paragraph(
+            "note:",
+            advice,
+            if text.is_empty() { "see" } else { text },
+            Some(&bare),
+        ));
+    }
+    let rows = diagnostic.rows.as_ref();
+    parts.extend(
+        rows.map(|rows| table::sample(table::named(&rows.columns), &rows.rows, room, has_color)),
+    );
+    parts.extend(diagnostic.help.as_ref().map(|help| paragraph("help:", advice, help, None)));
+    parts.join("\n")
+}
+
+/// One message, with at most one place.
+#[derive(Debug)]
+struct Paragraph {
+    severity: miette::Severity,
+    message: String,
+    excerpt: Option<Excerpt>,
+}
+
+impl Paragraph {
+    fn render(&self, title: &str, room: Option<usize>, has_color: bool) -> String {
+        let mut theme = GraphicalTheme::unicode_nocolor();
+        if has_color {
+            theme.styles = ThemeStyles::ansi();
+        }
+        let icons = &mut theme.characters;
+        (icons.error, icons.warning, icons.advice) = (title.into(), title.into(), title.into());
+        if self.excerpt.is_none() {
+            // Without a bar before its lines, what the help says to type can be copied.
+            icons.vbar = ' ';
+        }
+        let handler = GraphicalReportHandler::new_themed(theme)
+            .with_context_lines(0)
+            .with_break_words(false)
+            .with_wrap_lines(room.is_some())
+            .with_width(room.unwrap_or(QUOTED_COLUMNS));
+        let mut text = String::new();
+        match handler.render_report(&mut text, self) {
+            Ok(()) => text.trim_matches('\n').lines().map(str::trim_end).join("\n"),
+            Err(fmt::Error) => format!("{title} {self}"),
+        }
+    }
+}
+
+impl fmt::Display for Paragraph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Paragraph {}
+
+impl miette::Diagnostic for Paragraph {
+    fn severity(&self) -> Option<miette::Severity> {
+        Some(self.severity)
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        self.excerpt.as_ref().map(|excerpt| excerpt as _)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        Some(Box::new(self.excerpt.iter().map(|excerpt| excerpt.mark.clone())))
+    }
+}
+
+/// The lines of one place, cut to a size that can be read.
+#[derive(Debug)]
+struct Excerpt {
+    name: String,
+    text: String,
+    mark: LabeledSpan,
+    /// Where the mark starts in the whole text, counted from 1.
+    start: (usize, usize),
+}
+
+impl Excerpt {
+    fn new(Label { span, text: label }: &Label, columns: usize) -> Self {
+        let whole = &span.source.text;
+        let clean =
+            |line: &str| printable(&line.trim_end_matches('\r').replace('\t', "    ")).into_owned();
+        let before = clean(whole[..span.range.start].rsplit('\n').next().unwrap_or_default());
+        let after = clean(whole[span.range.end..].split('\n').next().unwrap_or_default());
+        let mut marked = span.text().split('\n').take(QUOTED_LINES + 1).map(clean).collect_vec();
+
+        let first_width = marked.first().map_or(0, |line| width(line));
+        let before = cut_start(&before, columns.saturating_sub(first_width + 10).max(columns / 3));
+        let is_long = marked.len() > QUOTED_LINES;
+        let mut left = 0;
+        for (number, line) in marked.iter_mut().enumerate() {
+            let room = if number == 0 { columns - width(&before) } else { columns };
+            *line = if number == QUOTED_LINES { "…".into() } else { cut_end(line, room).into() };
+            left = room.saturating_sub(width(line));
+        }
+        let after = if is_long || left == 0 { "".into() } else { cut_end(&after, left) };
+
+        let marked = marked.join("\n");
+        let label = (!label.is_empty()).then(|| printable(label).into_owned());
+        Self {
+            name: printable(&span.source.name).into_owned(),
+            mark: LabeledSpan::new(label, before.len(), marked.len()),
+            text: format!("{before}{marked}{after}\n"),
+            start: span.line_and_column(),
+        }
+    }
+}
+
+impl SourceCode for Excerpt {
+    fn read_span<'a>(
+        &'a self,
+        _: &SourceSpan,
+        _lines_before: usize,
+        _lines_after: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let (name, all) = (self.name.clone(), (0..self.text.len()).into());
+        let (line, column, lines) = (self.start.0 - 1, self.start.1 - 1, self.text.lines().count());
+        Ok(Box::new(MietteSpanContents::new_named(
+            name,
+            self.text.as_bytes(),
+            all,
+            line,
+            column,
+            lines,
+        )))
+    }
+}

@@ -1,0 +1,6 @@
+//! What an interactive client needs beyond running statements.
+
+mod complete;
+mod delete;
+mod describe;
+mod undo;
