@@ -22,7 +22,7 @@ impl Run<'_> {
             StatementKind::Write(write) => self.write(write).await?,
             StatementKind::Catalog(_) => return Err(Diagnostic::unsupported("this statement yet")),
             StatementKind::Inspect(_) => return Err(Diagnostic::unsupported("this statement yet")),
-            StatementKind::Upkeep(_) => return Err(Diagnostic::unsupported("this statement yet")),
+            StatementKind::Upkeep(upkeep) => self.upkeep(upkeep).await?,
             StatementKind::Setting(setting) => self.setting(setting).await?,
             StatementKind::Transaction(control) => self.transaction(*control).await?,
             StatementKind::CreateContract { .. } => {

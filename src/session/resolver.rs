@@ -90,12 +90,7 @@ impl Resolver {
             .require(Privilege::Select, self.catalog.project().principal(), &target.to_string())
             .map_err(|error| error.near(name.span))?;
         if governance::is_dropped(snapshot.definition()) {
-            return Err(Diagnostic::error(
-                Code::UnknownTable,
-                format!("`{target}` has been dropped"),
-            )
-            .help(format!("until a VACUUM, it can be brought back: UNDROP TABLE {target}"))
-            .near(name.span));
+            return Err(dropped(&target).near(name.span));
         }
         Ok(Opened { target, table: pinned.table, snapshot, reads: pinned.transaction.reads() })
     }
@@ -244,4 +239,9 @@ fn declared_schema(contract: &Contract) -> Arc<Schema> {
         Field::new(&column.name, column.ty.settle(None).unwrap_or(SqlType::Void).to_arrow(), true)
     });
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+}
+
+pub(super) fn dropped(table: &Resolved) -> Diagnostic {
+    Diagnostic::error(Code::UnknownTable, format!("`{table}` has been dropped"))
+        .help(format!("until a VACUUM, it can be brought back: UNDROP TABLE {table}"))
 }

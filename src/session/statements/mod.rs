@@ -2,6 +2,9 @@
 
 mod explain;
 mod external;
+mod history;
+mod restore;
 mod setting;
+mod upkeep;
 pub(super) mod transaction;
 pub(super) mod write;
