@@ -37,6 +37,8 @@ pub enum Need {
         format: Option<String>,
         options: Vec<(String, String)>,
     },
+    /// Nothing to load: a note for the next round that the CTEs of this name run only once.
+    Sharing(String),
     /// The rows of opened files, with these columns in these types. With `None`, a draft.
     FileTable {
         files: usize,
@@ -46,6 +48,7 @@ pub enum Need {
 
 #[derive(Clone)]
 pub enum Loaded {
+    Noted,
     Source(Source),
     Function(Option<Arc<SqlFunction>>),
     /// A position in [`Loads::files`].
@@ -63,6 +66,10 @@ pub struct Loads {
 }
 
 impl Loads {
+    pub fn has(&self, need: &Need) -> bool {
+        self.answers.iter().any(|(known, _)| known == need)
+    }
+
     /// The answer, if it has been loaded. If not, the error ends this round of planning.
     pub fn get(&mut self, need: Need) -> Result<Loaded> {
         if let Some((_, answer)) = self.answers.iter().find(|(known, _)| *known == need) {
@@ -94,6 +101,7 @@ impl Planner<'_> {
     async fn load(&mut self, need: &Need) -> Result<Loaded> {
         let sources = self.sources;
         Ok(match need {
+            Need::Sharing(_) => Loaded::Noted,
             Need::Relation { name, at, within } => {
                 Loaded::Source(sources.relation(name, *at, within.as_ref()).await?)
             }

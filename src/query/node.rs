@@ -313,8 +313,10 @@ pub fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> LogicalPlan {
 }
 
 pub fn limit(input: LogicalPlan, skip: i64, fetch: Option<i64>) -> LogicalPlan {
-    if skip == 0 && fetch.is_none() {
-        return input;
+    match (skip, fetch) {
+        (0, None) => return input,
+        (_, Some(0)) => return no_rows(input.schema().clone()),
+        _ => {}
     }
     let (skip, fetch) = (Some(lit(skip).into()), fetch.map(|rows| lit(rows).into()));
     LogicalPlan::Limit(Limit { skip, fetch, input: input.into() })

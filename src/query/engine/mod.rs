@@ -26,9 +26,9 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::{StreamExt, TryStreamExt};
 
 use self::joins::JoinBySize;
-pub use self::tables::{Frame, Range};
+pub use self::tables::{Frame, Once, Range};
 use super::Relation;
-use super::optimize::optimize;
+use super::optimize::{keep_orders, optimize};
 use crate::diagnostic::Result;
 
 /// A query that reads no more rows than this runs on one thread, which is quicker for so few, and
@@ -145,7 +145,8 @@ impl Engine {
     ) -> Result<(Arc<dyn ExecutionPlan>, &SessionState)> {
         let plan = relation.output()?;
         let is_large = rows_read(&plan).is_none_or(|rows| rows > FEW_ROWS);
-        let (plan, state) = (optimize(plan, is_large)?, self.state(is_large));
+        let (plan, has_order) = keep_orders(optimize(plan, is_large)?)?;
+        let state = self.state(is_large && !has_order);
         Ok((DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?, state))
     }
 

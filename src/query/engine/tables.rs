@@ -1,4 +1,5 @@
-//! The tables that are made in memory: `range(..)`, and a caller's data frame.
+//! The tables that are made in memory: `range(..)`, a caller's data frame, and a plan that must
+//! run only once.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,15 +13,23 @@ use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::stats::{Precision, Statistics};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionContext;
+use futures::TryStreamExt;
+use tokio::sync::OnceCell;
+
+use super::relabelled;
+use crate::query::optimize::optimize;
 
 /// How many rows a table has, if that is known before it is read.
 pub fn row_count(table: &dyn TableProvider) -> Option<usize> {
@@ -204,5 +213,52 @@ impl TableProvider for Frame {
         let context =
             SessionContext::new_with_config_rt(state.config().clone(), state.runtime_env().clone());
         context.state().create_physical_plan(&plan.build()?).await
+    }
+}
+
+/// A plan whose rows are kept in memory from its first scan on.
+#[derive(Debug)]
+pub struct Once {
+    plan: LogicalPlan,
+    rows: OnceCell<(MemTable, MemoryReservation)>,
+}
+
+impl Once {
+    pub fn new(plan: LogicalPlan) -> Self {
+        Self { plan, rows: OnceCell::new() }
+    }
+
+    async fn run(&self, state: &dyn Session) -> Result<(MemTable, MemoryReservation)> {
+        let plan = optimize(self.plan.clone(), false)?;
+        let plan = DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?;
+        let held = MemoryConsumer::new("a CTE").register(&state.runtime_env().memory_pool);
+        let (mut stream, mut batches) = (execute_stream(plan, state.task_ctx())?, Vec::new());
+        while let Some(batch) = stream.try_next().await? {
+            held.try_grow(batch.get_array_memory_size())?;
+            batches.push(relabelled(&batch, self.schema())?);
+        }
+        Ok((MemTable::try_new(self.schema(), vec![batches])?, held))
+    }
+}
+
+#[async_trait]
+impl TableProvider for Once {
+    fn schema(&self) -> SchemaRef {
+        self.plan.schema().inner().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let (rows, _) = self.rows.get_or_try_init(|| self.run(state)).await?;
+        rows.scan(state, projection, &[], limit).await
     }
 }

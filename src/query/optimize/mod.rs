@@ -6,6 +6,7 @@
 
 mod filters;
 mod joins;
+mod orders;
 mod prune;
 mod simplify;
 
@@ -16,6 +17,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
 use datafusion::optimizer::{OptimizerContext, OptimizerRule};
 
+pub use self::orders::keep_orders;
 pub use self::prune::prune;
 pub use self::simplify::{evaluate, simplify};
 use super::{deeper, node};

@@ -120,9 +120,7 @@ impl Pruner {
     /// A sort beneath a limit keeps only the first rows.
     fn limit(&self, mut limit: Limit, needed: &Names) -> Result<LogicalPlan> {
         let rows = match (limit.get_skip_type()?, limit.get_fetch_type()?) {
-            (SkipType::Literal(skip), FetchType::Literal(Some(fetch))) => {
-                Some((skip + fetch).max(1))
-            }
+            (SkipType::Literal(skip), FetchType::Literal(Some(fetch))) => Some(skip + fetch),
             _ => None,
         };
         let mut input = self.keep(take(limit.input), needed)?;

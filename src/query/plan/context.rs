@@ -1,12 +1,13 @@
 //! What a table's name means at one place in a statement, and what that place is inside of.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use sqlparser::ast::{self, Ident, Query, With};
 
 use crate::diagnostic::{Code, Diagnostic, Result, grouped};
+use crate::query::engine::Once;
 use crate::query::{Namespace, Planner, Relation, invalid};
 use crate::syntax::Name;
 use crate::types::same_name;
@@ -32,6 +33,8 @@ pub struct Cte {
     /// The context that it was defined in, which has the CTEs before it.
     pub context: Context,
     pub uses: AtomicUsize,
+    /// Its rows, if all uses must share them.
+    pub rows: OnceLock<Arc<Once>>,
 }
 
 pub enum Body {
@@ -64,7 +67,14 @@ impl Context {
     }
 
     pub fn defining(self, name: Ident, columns: Vec<Ident>, body: Body) -> Self {
-        let cte = Cte { name, columns, body, context: self.clone(), uses: AtomicUsize::new(0) };
+        let cte = Cte {
+            name,
+            columns,
+            body,
+            context: self.clone(),
+            uses: AtomicUsize::new(0),
+            rows: OnceLock::new(),
+        };
         Self { cte: Some(Arc::new(cte)), ..self }
     }
 

@@ -76,7 +76,10 @@ impl Planner<'_> {
         let has_sets = |expr: &ast::Expr| {
             matches!(expr, ast::Expr::Rollup(_) | ast::Expr::Cube(_) | ast::Expr::GroupingSets(_))
         };
-        groups.sets = (!modifiers.is_empty() || exprs.iter().any(has_sets)).then_some(product);
+        // The one empty set is a total of all rows, which has a row even where there are none.
+        let is_total = groups.keys.is_empty() && product.len() == 1;
+        groups.sets =
+            ((!modifiers.is_empty() || exprs.iter().any(has_sets)) && !is_total).then_some(product);
         Ok(Some(groups))
     }
 
@@ -145,7 +148,7 @@ impl Planner<'_> {
         plan: LogicalPlan,
         columns: Vec<Typed>,
     ) -> Result<LogicalPlan> {
-        self.group(plan, Grouping::distinct(columns), std::iter::empty())
+        self.group(plan, Grouping::distinct(columns, &[]), std::iter::empty())
     }
 }
 
@@ -177,8 +180,10 @@ fn product(choices: Vec<Sets>) -> Result<Sets> {
 }
 
 #[derive(Default)]
-pub struct Grouping {
+pub struct Grouping<'c> {
     by: GroupBy,
+    /// The input's columns as the user knows them.
+    columns: &'c [Attribute],
     is_distinct: bool,
     input: Names,
     /// The result's column for each key.
@@ -192,13 +197,13 @@ pub struct Grouping {
     regrouped: HashMap<String, Deferred>,
 }
 
-impl Grouping {
-    pub fn new(by: GroupBy) -> Self {
-        Self { by, ..Self::default() }
+impl<'c> Grouping<'c> {
+    pub fn new(by: GroupBy, columns: &'c [Attribute]) -> Self {
+        Self { by, columns, ..Self::default() }
     }
 
-    pub fn distinct(keys: Vec<Typed>) -> Self {
-        Self { is_distinct: true, ..Self::new(GroupBy::of(keys)) }
+    pub fn distinct(keys: Vec<Typed>, columns: &'c [Attribute]) -> Self {
+        Self { is_distinct: true, ..Self::new(GroupBy::of(keys), columns) }
     }
 
     fn prepare(&mut self, planner: &mut Planner, plan: &LogicalPlan) -> Result<()> {
@@ -261,7 +266,7 @@ impl Grouping {
         let Some(deferred) =
             planner.deferred.get(name).filter(|_| !self.input.contains(name)).cloned()
         else {
-            return Err(self.ungrouped(node::written_name(name)));
+            return Err(self.ungrouped(name));
         };
         let inputs: Vec<Expr> =
             deferred.inputs.into_iter().map(|input| self.rewrite(planner, input)).try_collect()?;
@@ -272,7 +277,10 @@ impl Grouping {
         Ok(())
     }
 
-    fn ungrouped(&self, name: &str) -> Diagnostic {
+    fn ungrouped(&self, column: &str) -> Diagnostic {
+        let written =
+            self.columns.iter().find(|known| node::column_name(&known.value.expr) == Some(column));
+        let name = written.map_or(node::written_name(column), |known| &known.name);
         match self.is_distinct {
             true => invalid(format!(
                 "with DISTINCT, ORDER BY cannot use `{name}`, which is not selected"

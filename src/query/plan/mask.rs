@@ -86,7 +86,7 @@ impl Planner<'_> {
                 computed.push((name, value));
                 columns[at].value = column;
             }
-            self.set_origin(&mut columns[at], Origin::Masked(masked));
+            self.set_origins(&mut columns[at], vec![Origin::Masked(masked)]);
         }
         let plan = self.provide(plan, computed.iter().map(|(_, value)| &value.expr))?;
         Ok(Relation { plan: node::extend(plan, computed)?, columns })

@@ -1,6 +1,7 @@
 //! Queries and their clauses, as logical plans.
 
 mod context;
+mod cte;
 mod decorrelate;
 mod deferred;
 mod from;

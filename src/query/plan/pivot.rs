@@ -48,8 +48,10 @@ impl Planner<'_> {
         }
         let mut columns =
             self.unread(&table, by.iter().chain(totals.iter().map(|(_, total)| total)));
-        let grouping =
-            Grouping::new(GroupBy::of(columns.iter().map(|(_, value)| value.clone()).collect()));
+        let grouping = Grouping::new(
+            GroupBy::of(columns.iter().map(|(_, value)| value.clone()).collect()),
+            &table.columns,
+        );
         // Spark has two ways to pivot. The one for numbers leaves NULL where there are no rows, even for `count`.
         let nulls_gaps =
             totals.iter().all(|(_, total)| total.ty.is_numeric() || total.ty == DataType::Boolean);

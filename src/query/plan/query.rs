@@ -1,8 +1,5 @@
 //! A whole query: its CTEs, its body, and the ORDER BY and LIMIT at its end.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
@@ -11,7 +8,6 @@ use sqlparser::ast::{
     Expr, LimitClause, OrderBy, OrderByExpr, OrderByKind, Query, SetExpr, Spanned, Value,
 };
 
-use super::context::{Body, Cte};
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::query::expr::{is_unbound, sort_key};
 use crate::query::scope::{Clause, Scope};
@@ -56,12 +52,7 @@ impl Planner<'_> {
         let Some(with) = with else { return plan(self) };
         self.inside(self.context.with(with)?, |planner| {
             let relation = plan(planner)?;
-            // A CTE that nothing reads must still make sense.
-            for cte in planner.context.ctes().take(with.cte_tables.len()).cloned().collect_vec() {
-                if cte.uses.load(Relaxed) == 0 {
-                    planner.plan_cte(&cte, outer)?;
-                }
-            }
+            planner.check_unread(with.cte_tables.len(), outer)?;
             Ok(relation)
         })
     }
@@ -196,29 +187,6 @@ impl Planner<'_> {
         };
         Err(invalid(format!("{place} takes a whole number that is not negative, not {fault}"))
             .near(expr.span()))
-    }
-
-    /// A CTE is planned anew for each use.
-    pub(super) fn plan_cte(&mut self, cte: &Arc<Cte>, outer: Option<&Scope>) -> Result<Relation> {
-        cte.uses.fetch_add(1, Relaxed);
-        let relation = match &cte.body {
-            Body::Previous(rows) => return Ok(rows.clone()),
-            Body::Query { query, recursive } => self.inside(cte.context.clone(), |planner| {
-                match if *recursive { planner.plan_recursive(cte, query, outer)? } else { None } {
-                    Some(relation) => Ok(relation),
-                    None => planner.plan_query(query, outer),
-                }
-            })?,
-        };
-        if cte.uses.load(Relaxed) > 1 && node::is_volatile(&relation.plan) {
-            return Err(Diagnostic::unsupported(format_args!(
-                "reading the CTE `{}` twice, since it has random values",
-                cte.name.value
-            ))
-            .help("store its rows in a table first"));
-        }
-        Ok(renamed(relation, cte.columns.iter().map(|name| &name.value), &cte.name.value)?
-            .alias(&cte.name.value))
     }
 }
 

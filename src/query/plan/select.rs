@@ -1,6 +1,6 @@
 //! SELECT: its clauses in the order that they take effect, each with the names that it sees.
 
-use datafusion::logical_expr::{Expr as Planned, LogicalPlan};
+use datafusion::logical_expr::Expr as Planned;
 use itertools::Itertools;
 use sqlparser::ast::{Distinct, Expr, OrderByExpr, OrderByKind, Select, Spanned};
 use sqlparser::tokenizer::Span;
@@ -90,9 +90,13 @@ impl Planner<'_> {
             || late.having.is_some()
             || late.exprs().any(|(expr, _)| self.has_aggregate(expr));
         if is_grouped {
-            plan = self.group(plan, Grouping::new(groups.unwrap_or_default()), late.exprs())?;
+            plan = self.group(
+                plan,
+                Grouping::new(groups.unwrap_or_default(), &columns),
+                late.exprs(),
+            )?;
         }
-        self.finish_select(plan, late, distinct.is_some(), ending)
+        self.finish_select(Relation { plan, columns }, late, distinct.is_some(), ending)
     }
 
     /// HAVING, QUALIFY and ORDER BY, which see both the rows' columns and the select list's names.
@@ -152,11 +156,12 @@ impl Planner<'_> {
 
     fn finish_select(
         &mut self,
-        mut plan: LogicalPlan,
+        rows: Relation,
         mut late: Late,
         distinct: bool,
         ending: Ending,
     ) -> Result<Relation> {
+        let Relation { mut plan, columns } = rows;
         if let Some((having, _)) = late.having.take() {
             plan = self.plan_filter(plan, having)?;
         }
@@ -167,7 +172,7 @@ impl Planner<'_> {
         }
         if distinct {
             let keys = late.items.iter().map(|item| item.column.value.clone()).collect();
-            plan = self.group(plan, Grouping::distinct(keys), late.exprs())?;
+            plan = self.group(plan, Grouping::distinct(keys, &columns), late.exprs())?;
         }
         let plan = self.end(plan, late.order, ending)?;
         let columns = late.items.into_iter().map(|item| (item.column.name, item.column.value));

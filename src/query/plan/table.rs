@@ -209,14 +209,14 @@ impl Planner<'_> {
         for (column, field) in columns.iter_mut().zip(provider.schema().fields()) {
             match files::is_hidden(field) {
                 true => column.visibility = Visibility::Named,
-                false => self.set_origin(column, Origin::File(source, field.name().clone())),
+                false => self.set_origins(column, vec![Origin::File(source, field.name().clone())]),
             }
         }
         Ok(Relation { plan, columns })
     }
 
-    pub(super) fn set_origin(&mut self, column: &mut Attribute, origin: Origin) {
-        column.origins = vec![origin];
+    pub(super) fn set_origins(&mut self, column: &mut Attribute, origins: Vec<Origin>) {
+        column.origins = origins;
         if let Some(name) = node::column_name(&column.value.expr) {
             self.origins.insert(name.to_string(), column.origins.clone());
         }
