@@ -7,7 +7,8 @@ use writ::{Options, Session, TableWriter, Upsert};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [table, file, keys @ ..] = &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] else {
+    let [table, file, keys @ ..] = &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..]
+    else {
         return Err("usage: upsert TABLE FILE [KEY_COLUMN...]".into());
     };
     let rows = SessionContext::new().read_parquet(*file, ParquetReadOptions::default()).await?;

@@ -16,7 +16,9 @@ pub fn render(preview: &Preview) -> String {
         ("update", preview.updated, &updated, &changed),
         ("insert", preview.inserted, &samples.inserted, &[]),
     ];
-    let name = printable(&preview.table);
+    let (name, room) = (printable(&preview.table), terminal_width(&Term::stderr()));
+    // The whole preview should fit on a small screen, with its question.
+    let kinds = sections.iter().filter(|section| section.1 > 0).count();
     let mut parts = Vec::new();
     for (verb, count, sample, essential) in sections.into_iter().filter(|section| section.1 > 0) {
         let rows = match verb {
@@ -24,10 +26,12 @@ pub fn render(preview: &Preview) -> String {
             _ => share(count, preview.table_rows),
         };
         parts.push(format!("{name}: would {verb} {rows}"));
-        if !sample.rows.is_empty() {
-            parts.push(sample_table(sample, essential));
-            let rest = count.saturating_sub(sample.rows.len() as u64);
-            parts.extend((rest > 0).then(|| format!("  … and {} more", grouped(rest))));
+        let rows = sample.rows.iter().take(if kinds > 1 { 3 } else { 5 }).cloned().collect_vec();
+        if !rows.is_empty() {
+            let rest = count.saturating_sub(rows.len() as u64);
+            let sample = SampleRows { columns: sample.columns.clone(), rows };
+            parts.push(table::sample(&sample, essential, room, console::colors_enabled_stderr()));
+            parts.extend((rest > 0).then(|| format!("… and {} more", grouped(rest))));
         }
     }
     if parts.is_empty() { format!("{name}: would change no rows") } else { parts.join("\n") }
@@ -78,13 +82,4 @@ fn old_and_new(before: &SampleRows, after: &SampleRows) -> (SampleRows, Vec<usiz
     };
     let rows = before.rows.iter().zip(&after.rows).map(&mut join).collect();
     (SampleRows { columns: after.columns.clone(), rows }, changed)
-}
-
-fn sample_table(sample: &SampleRows, essential: &[usize]) -> String {
-    let mut columns = table::named(&sample.columns);
-    for (position, column) in columns.iter_mut().enumerate() {
-        column.is_essential = essential.contains(&position);
-    }
-    let room = terminal_width(&Term::stderr());
-    table::sample(columns, &sample.rows, room, console::colors_enabled_stderr())
 }

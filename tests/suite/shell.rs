@@ -176,7 +176,7 @@ fn ctrl_c_cancels_a_statement_and_keeps_the_shell() {
     let mut terminal = Terminal::open(&project);
     let before = warehouse_files(&project);
     for statement in [
-        "INSERT INTO stones SELECT id, 'K', id FROM range(1000000000000);",
+        "INSERT INTO stones SELECT id, 'K', 1 FROM range(1000000000000);",
         "SELECT max(hash(id)) FROM range(1000000000000);",
     ] {
         terminal.press(&format!("{statement}\r"));
@@ -211,7 +211,7 @@ fn results_fit_the_terminal_and_a_huge_one_shows_its_first_rows() {
     let shown = terminal.enter(
         "SELECT id, repeat('漢字', 90) AS a, repeat('x', 90) AS b FROM range(1000000000000);",
     );
-    assert_holds(&shown, &["first 40 rows", "values are cut"]);
+    assert_holds(&shown, &["first 19 rows", "values are cut"]);
     let widest = shown.lines().map(unicode_width::UnicodeWidthStr::width).max().unwrap();
     assert!((70..=80).contains(&widest), "{shown}");
 

@@ -18,13 +18,15 @@ const QUOTED_LINES: usize = 6;
 const QUOTED_COLUMNS: usize = 160;
 /// The line number and the bars before a quoted line.
 const GUTTER: usize = 10;
+/// Stands for a space at which no line may break. It is a noncharacter, so no text has it.
+const GLUE: &str = "\u{fdd0}";
 
 pub fn render(diagnostic: &Diagnostic) -> String {
     let (room, has_color) = (terminal_width(&Term::stderr()), console::colors_enabled_stderr());
     let paragraph = |title: &str, severity, message: &str, label: Option<&Label>| {
         let columns = room.map_or(QUOTED_COLUMNS, |room| room.saturating_sub(GUTTER).max(20));
         let excerpt = label.map(|label| Excerpt::new(label, columns));
-        let message = printable_lines(message).into_owned();
+        let message = glue_code(&printable_lines(message));
         Paragraph { severity, message, excerpt }.render(title, room, has_color)
     };
     let severity = match diagnostic.severity {
@@ -44,12 +46,22 @@ pub fn render(diagnostic: &Diagnostic) -> String {
             Some(&bare),
         ));
     }
-    let rows = diagnostic.rows.as_ref();
-    parts.extend(
-        rows.map(|rows| table::sample(table::named(&rows.columns), &rows.rows, room, has_color)),
-    );
+    if let Some(rows) = &diagnostic.rows {
+        let room = room.map(|room| room.saturating_sub(2));
+        let table = table::sample(rows, &[], room, has_color);
+        parts.extend(table.lines().map(|line| format!("  {line}")));
+    }
     parts.extend(diagnostic.help.as_ref().map(|help| paragraph("help:", advice, help, None)));
     parts.join("\n")
+}
+
+/// Keeps what stands in backticks on one line, so that it can be copied.
+fn glue_code(message: &str) -> String {
+    let glue = |(position, part): (usize, &str)| match position % 2 == 1 && part.len() < 70 {
+        true => part.replace(' ', GLUE),
+        false => part.to_owned(),
+    };
+    message.split('`').enumerate().map(glue).join("`")
 }
 
 /// One message, with at most one place.
@@ -75,6 +87,8 @@ impl Paragraph {
         let handler = GraphicalReportHandler::new_themed(theme)
             .with_context_lines(0)
             .with_break_words(false)
+            .with_word_separator(textwrap::WordSeparator::AsciiSpace)
+            .with_word_splitter(textwrap::WordSplitter::NoHyphenation)
             .with_wrap_lines(room.is_some())
             .with_width(room.unwrap_or(QUOTED_COLUMNS));
         let mut text = String::new();
@@ -82,6 +96,7 @@ impl Paragraph {
             Ok(()) => text.trim_matches('\n').lines().map(str::trim_end).join("\n"),
             Err(fmt::Error) => format!("{title} {self}"),
         }
+        .replace(GLUE, " ")
     }
 }
 

@@ -90,9 +90,7 @@ fn annotation(diagnostic: &Diagnostic) -> String {
         lines.push(format!("{}:{}: {text}", span.source.name, span.line_and_column().0));
     }
     let rows = diagnostic.rows.as_ref();
-    lines.extend(
-        rows.map(|rows| table::sample(table::named(&rows.columns), &rows.rows, None, false)),
-    );
+    lines.extend(rows.map(|rows| table::sample(rows, &[], None, false)));
     lines.extend(diagnostic.help.as_ref().map(|help| format!("help: {help}")));
     format!("::{} {}::{}", severity(diagnostic), properties.join(","), data(&lines.join("\n")))
 }

@@ -23,6 +23,7 @@ use super::text::{printable_lines, terminal_width};
 const SIZING_ROWS: usize = 1000;
 /// Up to this many rows become records when a table would not show them whole.
 const FEW_ROWS: usize = 3;
+const SHORT_RESULT: usize = 100;
 const BATCHES_IN_FLIGHT: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -39,11 +40,18 @@ pub struct Output {
     pub format: Format,
     /// Whether each row of a table is a list of its columns. `None` decides for each result.
     pub expanded: Option<bool>,
-    /// How many rows of a table a terminal shows.
-    pub max_rows: Option<usize>,
+    /// How many rows of a table a terminal shows. `None` outside the shell, where it shows all.
+    pub max_rows: Option<MaxRows>,
     /// In place of standard output.
     file: Option<File>,
     progress: Progress,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum MaxRows {
+    /// All of a short result, and of a long one what fits on the screen with its header.
+    Auto,
+    Exactly(usize),
 }
 
 /// How much of a result was printed.
@@ -143,7 +151,11 @@ impl Output {
 
     async fn table(&mut self, mut rows: Rows) -> Result<Printed> {
         let (room, zone) = (self.terminal_width(), rows.zone());
-        let limit = self.max_rows.filter(|_| room.is_some()).unwrap_or(usize::MAX);
+        let limit = match self.max_rows.filter(|_| room.is_some()) {
+            Some(MaxRows::Auto) => SHORT_RESULT,
+            Some(MaxRows::Exactly(rows)) => rows,
+            None => usize::MAX,
+        };
         let mut printed = Printed::default();
         let mut pending: Vec<Row> = Vec::new();
         let mut layout = None;
@@ -153,6 +165,9 @@ impl Output {
                 let wanted = batch.num_rows().min(limit - printed.rows as usize - pending.len());
                 printed.has_more_rows = wanted < batch.num_rows();
                 pending.extend(encode::text_rows(&batch.slice(0, wanted), zone)?);
+            }
+            if printed.has_more_rows && self.max_rows == Some(MaxRows::Auto) {
+                pending.truncate(self.screenful(rows.schema().fields().len()));
             }
             let is_last = batch.is_none() || printed.has_more_rows;
             if layout.is_none() && !is_last && pending.len() < SIZING_ROWS {
@@ -172,6 +187,12 @@ impl Output {
                 return Ok(printed);
             }
         }
+    }
+
+    /// How many rows fit on the screen, beside the statement, the header, the footer and the prompt.
+    fn screenful(&self, columns: usize) -> usize {
+        let lines = usize::from(Term::stdout().size().0).saturating_sub(5).max(10);
+        if self.expanded == Some(true) { (lines / (columns + 1)).max(1) } else { lines }
     }
 
     /// The table for a result that starts with these rows, and whether to print it as records.

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use console::Style;
 use itertools::Itertools;
+use writ::diagnostic::SampleRows;
 
 use crate::cli::text::{cut_end, printable, width};
 
@@ -14,7 +15,6 @@ const NARROWEST: usize = 14;
 /// A row as text. `None` is NULL.
 pub type Row = Vec<Option<String>>;
 
-#[derive(Default)]
 pub struct Column {
     pub name: String,
     /// Numbers are aligned right, and never cut.
@@ -163,17 +163,21 @@ pub fn shown(cell: &Option<String>) -> String {
     }
 }
 
-/// A few rows whose types are not known, indented, for standard error.
-pub fn sample(mut columns: Vec<Column>, rows: &[Row], room: Option<usize>, color: bool) -> String {
-    let is_number = |text: &str| text.split(" → ").all(|part| part.parse::<f64>().is_ok());
-    for (position, column) in columns.iter_mut().enumerate() {
-        let mut values = rows.iter().filter_map(|row| row.get(position)?.as_deref()).peekable();
-        column.is_number = values.peek().is_some() && values.all(is_number);
-    }
-    let table = Table::new(columns, rows, room.map(|room| room.saturating_sub(2)), color);
-    (table.header() + &table.body(rows)).lines().map(|line| format!("  {line}")).join("\n")
-}
-
-pub fn named(names: &[String]) -> Vec<Column> {
-    names.iter().map(|name| Column { name: name.clone(), ..Column::default() }).collect()
+/// A few rows whose types are not known. The columns at the `essential` positions are kept in view.
+pub fn sample(
+    sample: &SampleRows,
+    essential: &[usize],
+    room: Option<usize>,
+    color: bool,
+) -> String {
+    let SampleRows { columns, rows } = sample;
+    let is_number =
+        |text: &str| text.split(" → ").all(|part| part == "NULL" || part.parse::<f64>().is_ok());
+    let column = |(position, name): (usize, &String)| Column {
+        name: name.clone(),
+        is_number: rows.iter().filter_map(|row| row.get(position)?.as_deref()).all(is_number),
+        is_essential: essential.contains(&position),
+    };
+    let table = Table::new(columns.iter().enumerate().map(column).collect(), rows, room, color);
+    (table.header() + &table.body(rows)).trim_end().to_owned()
 }

@@ -11,7 +11,7 @@ use writ::syntax::{parse_name, statement_help, statement_names};
 
 use super::Shell;
 use crate::cli::Exit;
-use crate::cli::output::Format;
+use crate::cli::output::{Format, MaxRows};
 use crate::cli::scripts::Script;
 
 pub struct Command {
@@ -35,7 +35,7 @@ pub const COMMANDS: &[Command] = commands! {
     "\\d" "[TABLE]" "describe a table or view" => describe,
     "\\h" "[STATEMENT]" "show a statement's grammar, as in \\h MERGE" => grammar,
     "\\x" "[on|off|auto]" "show each row as a list of its columns" => expanded,
-    "\\rows" "N|all" "set how many rows of a result are shown" => rows,
+    "\\rows" "N|all|auto" "set how many rows of a result are shown" => rows,
     "\\format" "NAME" "print rows as table, csv, json, jsonl or markdown" => format,
     "\\timing" "[on|off]" "show how long each statement takes" => timing,
     "\\o" "[FILE]" "send rows to a file, or back to the terminal" => output,
@@ -154,11 +154,14 @@ fn expanded(shell: &mut Shell, word: &str) -> Result<Exit> {
 }
 
 fn rows(shell: &mut Shell, count: &str) -> Result<Exit> {
-    let rows = if count == "all" { Some(usize::MAX) } else { count.parse().ok() };
-    let rows =
-        rows.filter(|rows| *rows > 0).ok_or_else(|| usage("write `\\rows 100` or `\\rows all`"))?;
+    let rows = match (count, count.parse()) {
+        ("auto", _) => MaxRows::Auto,
+        ("all", _) => MaxRows::Exactly(usize::MAX),
+        (_, Ok(rows @ 1..)) => MaxRows::Exactly(rows),
+        _ => return Err(usage("write `\\rows 500`, `\\rows all` or `\\rows auto`")),
+    };
     shell.runner.borrow_mut().output.max_rows = Some(rows);
-    shell.say(&format!("results show {count} rows"))
+    shell.say(&format!("rows shown: {count}"))
 }
 
 fn format(shell: &mut Shell, name: &str) -> Result<Exit> {

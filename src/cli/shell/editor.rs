@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use console::Style;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
-use rustyline::hint::Hinter;
+use rustyline::hint::{Hint, Hinter};
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Behavior, ColorMode, CompletionType, Config, Context, config};
@@ -61,24 +61,51 @@ pub fn open<'a>(
 
 impl rustyline::Helper for Helper<'_> {}
 
+/// Says why Enter did not run the statement, as later lines have no prompt of their own.
+pub struct Unfinished(&'static str);
+
+impl Hint for Unfinished {
+    fn display(&self) -> &str {
+        self.0
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
+}
+
 impl Hinter for Helper<'_> {
-    type Hint = String;
+    type Hint = Unfinished;
+
+    fn hint(&self, input: &str, cursor: usize, _: &Context) -> Option<Unfinished> {
+        if cursor < input.len() || !input.ends_with('\n') || is_ready(input) {
+            return None;
+        }
+        Some(Unfinished(match lexemes(input).last()?.kind {
+            LexemeKind::Unclosed => "-- a quote or comment is open; Ctrl-C starts again",
+            _ => "-- go on, or end with ;",
+        }))
+    }
 }
 
 impl Validator for Helper<'_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(match pieces(context.input()).last() {
-            // A backslash is no SQL, so whoever types one is not waiting for more lines.
-            Some(Piece::Sql(text)) if !is_complete(text) && !has_backslash(text) => {
-                ValidationResult::Incomplete
-            }
-            _ => ValidationResult::Valid(None),
+        Ok(if is_ready(context.input()) {
+            ValidationResult::Valid(None)
+        } else {
+            ValidationResult::Incomplete
         })
     }
 }
 
-fn has_backslash(sql: &str) -> bool {
-    lexemes(sql).any(|lexeme| &sql[lexeme.range] == "\\")
+fn is_ready(input: &str) -> bool {
+    match pieces(input).last() {
+        // A backslash is no SQL, so whoever types one is not waiting for more lines.
+        Some(Piece::Sql(sql)) => {
+            is_complete(sql) || lexemes(sql).any(|lexeme| &sql[lexeme.range] == "\\")
+        }
+        Some(Piece::Command(_)) | None => true,
+    }
 }
 
 impl Highlighter for Helper<'_> {
@@ -105,6 +132,10 @@ impl Highlighter for Helper<'_> {
             done = lexeme.range.end;
         }
         (coloured + &input[done..]).into()
+    }
+
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        Style::new().dim().apply_to(hint).to_string().into()
     }
 
     fn highlight_char(&self, input: &str, _cursor: usize, kind: CmdKind) -> bool {

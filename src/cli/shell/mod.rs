@@ -16,12 +16,10 @@ use writ::syntax::{LexemeKind, Setting, Statement, StatementKind, is_complete, l
 use self::editor::Editor;
 use self::history::History;
 use super::args::Cli;
+use super::output::MaxRows;
 use super::runner::Runner;
 use super::text::printable;
 use super::{Exit, signals};
-
-/// How many rows of a result are shown, until `\rows` says otherwise.
-const SHOWN_ROWS: usize = 40;
 
 struct Shell<'a> {
     runtime: &'a Runtime,
@@ -39,7 +37,7 @@ struct Shell<'a> {
 pub fn run(cli: &Cli, runtime: &Runtime) -> Result<Exit> {
     let mut runner = Runner::open(cli)?;
     runner.messages.ask = Some(ask);
-    runner.output.max_rows = Some(SHOWN_ROWS);
+    runner.output.max_rows = Some(MaxRows::Auto);
     signals::cancel_statements(runner.session.control());
     runner.messages.note(&greeting(&runner));
     let mut history = History::of(runner.session.project().root());

@@ -67,7 +67,8 @@ impl Run<'_> {
             ("notebook", texts()),
             ("clusterId", STRING),
         ];
-        rows(&columns, entries.into_iter().map(|entry| commit_row(entry, is_masked))).map(Reply::Rows)
+        rows(&columns, entries.into_iter().map(|entry| commit_row(entry, is_masked)))
+            .map(Reply::Rows)
     }
 
     pub(in crate::session) async fn detail(&mut self, name: &Name) -> Result<Reply> {
@@ -112,7 +113,9 @@ fn commit_row(entry: HistoryEntry, is_masked: bool) -> Map<String, Value> {
             *statement = without_literals(statement);
         }
         if let Some(Value::Object(parameters)) = row.get_mut("operationParameters") {
-            for (_, value) in parameters.iter_mut().filter(|(key, _)| !HARMLESS.contains(&key.as_str())) {
+            for (_, value) in
+                parameters.iter_mut().filter(|(key, _)| !HARMLESS.contains(&key.as_str()))
+            {
                 *value = "<masked>".into();
             }
         }
@@ -153,7 +156,9 @@ pub(super) fn rows(
 fn conform(value: Option<Value>, ty: &DataType) -> Value {
     let text = |value| conform(Some(value), &STRING);
     match (value.unwrap_or_default(), ty) {
-        (value @ (Value::Null | Value::String(_)), &STRING) | (value @ Value::Bool(_), Boolean) => value,
+        (value @ (Value::Null | Value::String(_)), &STRING) | (value @ Value::Bool(_), Boolean) => {
+            value
+        }
         (value, &STRING) => value.to_string().into(),
         (Value::Array(items), DataType::List(_)) => items.into_iter().map(text).collect(),
         (Value::Object(entries), DataType::Map(..)) => {

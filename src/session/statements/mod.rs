@@ -5,6 +5,6 @@ mod external;
 mod history;
 mod restore;
 mod setting;
-mod upkeep;
 pub(super) mod transaction;
+mod upkeep;
 pub(super) mod write;

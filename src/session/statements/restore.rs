@@ -37,7 +37,11 @@ impl Run<'_> {
         self.go_back(writable, &past, "restore", "RESTORE").await
     }
 
-    pub(in crate::session) async fn drop_table(&mut self, name: &Name, if_exists: bool) -> Result<Reply> {
+    pub(in crate::session) async fn drop_table(
+        &mut self,
+        name: &Name,
+        if_exists: bool,
+    ) -> Result<Reply> {
         let mut writable = self.writable(name).await?;
         // The name of an external table can be dropped even if its files are gone.
         if writable.target.external && writable.target.contract.is_none() {
@@ -51,7 +55,10 @@ impl Run<'_> {
         compile::permit_overwrite(&writable.as_target(), &self.session.policy(&writable.target))
             .map_err(|error| error.near(name.span))?;
         if writable.target.external {
-            let message = format!("{} is external, so its data stays, and its contract still names it", writable.name);
+            let message = format!(
+                "{} is external, so its data stays, and its contract still names it",
+                writable.name
+            );
             let help = "to forget the table, delete its contract; to empty it, use TRUNCATE TABLE";
             self.warn(Diagnostic::warning(Code::Catalog, message).help(help).near(name.span))?;
             return Ok(Reply::Done(None));
@@ -61,21 +68,31 @@ impl Run<'_> {
         governance::set_dropped(&mut definition);
         writable.transaction.replace(definition)?;
         let counts = Counts { deleted: rows, lost: rows, ..Counts::default() };
-        self.land(writable, Change { call: "drop", operation: "DROP TABLE", counts, ..Change::default() }).await
+        self.land(
+            writable,
+            Change { call: "drop", operation: "DROP TABLE", counts, ..Change::default() },
+        )
+        .await
     }
 
     /// Takes an external table's name out of the catalog.
     async fn forget(&mut self, name: &Name, writable: &Writable) -> Result<Reply> {
         if writable.target.name.is_none() {
-            return Err(Diagnostic::error(Code::Catalog, "a path has no name to drop, and its data is never touched")
-                .help(format!("to empty the table: TRUNCATE TABLE {}", writable.name))
-                .near(name.span));
+            return Err(Diagnostic::error(
+                Code::Catalog,
+                "a path has no name to drop, and its data is never touched",
+            )
+            .help(format!("to empty the table: TRUNCATE TABLE {}", writable.name))
+            .near(name.span));
         }
         if !self.trial {
             self.session.catalog.unregister(&writable.target).await?;
         }
         let done = if self.dry_run { "would be dropped" } else { "dropped" };
-        Ok(Reply::Done(Some(format!("{}: {done}; its data stays at {}", writable.name, writable.target.location))))
+        Ok(Reply::Done(Some(format!(
+            "{}: {done}; its data stays at {}",
+            writable.name, writable.target.location
+        ))))
     }
 
     pub(in crate::session) async fn undrop_table(&mut self, name: &Name) -> Result<Reply> {
@@ -122,15 +139,24 @@ impl Run<'_> {
         // By the columns' ids too, since one may have been renamed since.
         for mask in governance::masks_of_past(None, &today, past)? {
             if let Some(position) = definition.position(&mask.column) {
-                governance::record_mask(&mut definition.columns[position], Some(&mask.function.to_string()));
+                governance::record_mask(
+                    &mut definition.columns[position],
+                    Some(&mask.function.to_string()),
+                );
             }
         }
         governance::keep_protection(today.definition(), &mut definition)?;
         if definition != *restored.definition() {
             writable.transaction.define(definition)?;
         }
-        let counts = Counts { inserted, deleted, lost: deleted.saturating_sub(inserted), updated: 0 };
-        let parameters = past.version().map(|version| ("version".into(), version.to_string())).into_iter().collect();
-        self.land(writable, Change { call, operation, counts, parameters, ..Change::default() }).await
+        let counts =
+            Counts { inserted, deleted, lost: deleted.saturating_sub(inserted), updated: 0 };
+        let parameters = past
+            .version()
+            .map(|version| ("version".into(), version.to_string()))
+            .into_iter()
+            .collect();
+        self.land(writable, Change { call, operation, counts, parameters, ..Change::default() })
+            .await
     }
 }

@@ -62,8 +62,11 @@ impl Run<'_> {
                 let columns = zorder_columns(named, &writable, table.definition())?;
                 let names = columns.iter().map(|&column| &table.definition().columns[column].name);
                 parameters.insert("zOrderBy".into(), json!(names.collect_vec()).to_string());
-                let arrangement =
-                    if columns.is_empty() { Arrangement::Compact } else { Arrangement::ZOrder(columns) };
+                let arrangement = if columns.is_empty() {
+                    Arrangement::Compact
+                } else {
+                    Arrangement::ZOrder(columns)
+                };
                 (arrangement, "optimize", "OPTIMIZE")
             }
         };
@@ -77,7 +80,12 @@ impl Run<'_> {
     }
 
     /// A condition in terms of the table's own column names.
-    async fn over_columns(&mut self, name: &Name, condition: &ast::Expr, writable: &Writable) -> Result<Expr> {
+    async fn over_columns(
+        &mut self,
+        name: &Name,
+        condition: &ast::Expr,
+        writable: &Writable,
+    ) -> Result<Expr> {
         let resolver = self.resolver();
         let masks = governance::masks(writable.target.contract.as_deref(), writable.definition())?;
         let masks = resolver.with_functions(&writable.target, masks)?;
@@ -86,7 +94,9 @@ impl Run<'_> {
         let table = planner.scan(TableSource { masks, ..source }).await?;
         let condition = planner.condition(condition, &table).await?;
         // The files that it rewrites would tell which values the column has.
-        if let Some(masked) = planner.masked_reads(&table, Some(std::slice::from_ref(&condition)))?.first() {
+        if let Some(masked) =
+            planner.masked_reads(&table, Some(std::slice::from_ref(&condition)))?.first()
+        {
             let message = format!("WHERE reads `{}`, which is masked for you", masked.column);
             return Err(Diagnostic::error(Code::Mask, message).help("leave the WHERE out"));
         }
@@ -105,20 +115,25 @@ impl Run<'_> {
         if !only_lists {
             self.require_contract(name, &writable)?;
         }
-        let asked = hours.map(|hours| Duration::try_from_secs_f64(hours * 3600.0).unwrap_or(Duration::MAX));
+        let asked =
+            hours.map(|hours| Duration::try_from_secs_f64(hours * 3600.0).unwrap_or(Duration::MAX));
         let vacuum = writable.table.plan_vacuum(table.retention(asked)?).await?;
         if only_lists {
             // A partition's folder is named after its value.
             let is_masked = self.privacy.is_required();
             let paths = vacuum.files().map(|file| file.to_string());
-            let paths = paths.map(|path| if is_masked { without_partition_values(&path) } else { path });
+            let paths =
+                paths.map(|path| if is_masked { without_partition_values(&path) } else { path });
             let paths = paths.map(|path| Map::from_iter([("path".into(), path.into())]));
             return rows(&[("path", STRING)], paths).map(Reply::Rows);
         }
         let files = counted(vacuum.files().count() as u64, "file");
         let what = format!("{files} ({})", ByteSize(vacuum.bytes()).display().si());
         if self.dry_run {
-            return Ok(Reply::Done(Some(format!("{}: would delete {what} (dry run)", writable.name))));
+            return Ok(Reply::Done(Some(format!(
+                "{}: would delete {what} (dry run)",
+                writable.name
+            ))));
         }
         vacuum.delete().await?;
         Ok(Reply::Done(Some(format!("{}: deleted {what}", writable.name))))
@@ -128,12 +143,16 @@ impl Run<'_> {
 /// The positions of the columns that the statement names, else of the contract's clustering.
 fn zorder_columns(named: &[Ident], writable: &Writable, table: &Definition) -> Result<Vec<usize>> {
     let clustering = writable.target.contract.iter().flat_map(|contract| &contract.clustering);
-    let names = if named.is_empty() { clustering.map(Ident::new).collect() } else { named.to_vec() };
+    let names =
+        if named.is_empty() { clustering.map(Ident::new).collect() } else { named.to_vec() };
     let position = |name: &Ident| {
         table.position(&name.value).ok_or_else(|| {
             let message = format!("{} has no column `{}`", writable.name, name.value);
             Diagnostic::error(Code::UnknownColumn, message)
-                .maybe_help(did_you_mean(&name.value, table.columns.iter().map(|column| &column.name)))
+                .maybe_help(did_you_mean(
+                    &name.value,
+                    table.columns.iter().map(|column| &column.name),
+                ))
                 .near(name.span)
         })
     };
@@ -145,6 +164,8 @@ fn zorder_columns(named: &[Ident], writable: &Writable, table: &Definition) -> R
 }
 
 fn without_partition_values(path: &str) -> String {
-    let hide = |part: &str| part.split_once('=').map_or(part.into(), |(column, _)| format!("{column}=<masked>"));
+    let hide = |part: &str| {
+        part.split_once('=').map_or(part.into(), |(column, _)| format!("{column}=<masked>"))
+    };
     path.split('/').map(hide).join("/")
 }
