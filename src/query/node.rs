@@ -22,12 +22,14 @@ use datafusion::logical_expr::{
 };
 use foldhash::HashSet;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::Typed;
 
 /// An expression, and the name of the column that holds it.
 pub type Named = (String, Typed);
 pub type Names = HashSet<String>;
+
+const MAX_COPIED_NODES: usize = 20_000;
 
 /// The column that a mark join adds.
 pub const MARK: &str = "mark";
@@ -114,6 +116,23 @@ pub fn walk_plan(plan: &LogicalPlan, mut visit: impl FnMut(&Expr)) {
             Ok(TreeNodeRecursion::Continue)
         })
     });
+}
+
+/// Refuses a plan that has grown too large to be copied. Each level of nesting may double it.
+pub fn check_size(plan: &LogicalPlan) -> Result<()> {
+    let mut nodes = 0;
+    plan.apply_with_subqueries(|_| {
+        nodes += 1;
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if nodes > MAX_COPIED_NODES {
+        return Err(Diagnostic::error(
+            Code::TooLarge,
+            "the subqueries are too large, or nested too deep",
+        )
+        .help("store the rows of an inner one in a table"));
+    }
+    Ok(())
 }
 
 /// Whether two runs of a plan may give different rows.

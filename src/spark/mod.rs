@@ -26,8 +26,8 @@ pub use functions::{
 pub use kernel::{Cell, Row, Rows, Value, kernel, volatile_kernel};
 pub use literal::{interval, interval_in, interval_type, number, typed_literal};
 pub use operators::{
-    between, binary, case, comparable, comparison_operands, condition, in_list, like, normalize,
-    short_circuit, unary,
+    between, binary, case, comparable, comparison_operands, condition, in_list, like, may_fail,
+    normalize, short_circuit, unary,
 };
 pub use typed::{Typed, compile, is_interval, type_name};
 pub use value::zone::Zone;

@@ -15,9 +15,10 @@ use super::{joins, simplify};
 use crate::diagnostic::Result;
 use crate::query::deeper;
 use crate::query::node::{self, Named, Names, take};
+use crate::spark::may_fail;
 
-/// A condition stays above a projection if it would grow by more nodes than this on its way down.
-const MAX_GROWTH: usize = 1000;
+/// A condition stays above a projection if it would grow to more nodes than this on its way down.
+const MAX_GROWN: usize = 100;
 
 /// The rows of `plan` that meet all `conditions`. The columns may come in another order, but for
 /// those of a projection.
@@ -94,13 +95,6 @@ pub fn split(conditions: Vec<Expr>, can_go: impl Fn(&Expr) -> bool) -> (Vec<Expr
     (going, staying)
 }
 
-pub fn may_fail(condition: &Expr) -> bool {
-    node::contains(
-        condition,
-        |node| matches!(node, Expr::ScalarFunction(call) if call.name() != "comparable"),
-    )
-}
-
 fn through_projection(mut projection: Projection, conditions: Vec<Expr>) -> Result<LogicalPlan> {
     let (mut below, mut above) = (Vec::new(), Vec::new());
     if !conditions.is_empty() {
@@ -109,8 +103,9 @@ fn through_projection(mut projection: Projection, conditions: Vec<Expr>) -> Resu
         let can_go = |condition: &Expr| {
             let read =
                 node::reads(condition).into_iter().filter_map(|name| exprs.get(name)).collect_vec();
+            let growth: usize = read.iter().map(|expr| node::size(expr) - 1).sum();
             !read.iter().any(|expr| expr.is_volatile())
-                && read.iter().map(|expr| node::size(expr) - 1).sum::<usize>() <= MAX_GROWTH
+                && (growth == 0 || node::size(condition) + growth <= MAX_GROWN)
         };
         let going;
         (going, above) = split(conditions, can_go);

@@ -7,11 +7,12 @@ use datafusion::common::{JoinType, NullEquality};
 use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator};
 use itertools::Itertools;
 
-use super::filters::{self, factored, may_fail, split};
+use super::filters::{self, factored, split};
 use super::simplify::is_comparison;
 use crate::diagnostic::Result;
 use crate::query::deeper;
 use crate::query::node::{self, Names, take};
+use crate::spark::may_fail;
 
 pub fn push(join: Join, conditions: Vec<Expr>) -> Result<LogicalPlan> {
     let (left, right) = (node::names(&join.left), node::names(&join.right));

@@ -375,6 +375,7 @@ impl<'p, 'a> Lifter<'p, 'a> {
 
     fn domain(&mut self) -> Result<(LogicalPlan, Bindings)> {
         // The outer plan runs a second time for this.
+        node::check_size(&self.outer)?;
         if node::is_volatile(&self.outer) {
             return Err(Diagnostic::unsupported(
                 "this correlated subquery over rows with random values",

@@ -3,7 +3,10 @@
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{JoinType, ScalarValue};
 use datafusion::functions_aggregate::first_last::first_value_udaf;
-use datafusion::logical_expr::{BinaryExpr, Expr as Planned, LogicalPlan, Operator, lit, when};
+use datafusion::functions_aggregate::min_max::max;
+use datafusion::logical_expr::{
+    BinaryExpr, Expr as Planned, LogicalPlan, Operator, case, lit, when,
+};
 use itertools::Itertools;
 use sqlparser::ast::{BinaryOperator, Expr, Query};
 
@@ -86,6 +89,7 @@ impl Planner<'_> {
         scope: &Scope,
     ) -> Result<Typed> {
         let relation = self.plan_query(query, Some(scope))?;
+        node::check_size(&relation.plan)?;
         let (values, columns) = (self.compared(left, &relation, scope)?, relation.values());
         let mut equalities = Vec::new();
         let mut shared = Vec::new();
@@ -103,14 +107,29 @@ impl Planner<'_> {
         let rows = |condition| node::filter(plan.clone(), vec![condition]);
         let matched = self.has_rows(rows(equal.clone()))?;
         let unknown = match (&shared[..], &columns[..]) {
-            // This needs no comparison of every row with every other.
-            ([value], [column]) => {
-                let any_null = self.has_rows(rows(column.expr.clone().is_null()))?;
-                any_null.or(value.clone().is_null().and(self.has_rows(plan.clone())?))
+            ([value], [column]) if outer_columns(&plan).is_empty() => {
+                self.may_equal_by_null(value.clone(), plan, column.clone())?
             }
             _ => self.has_rows(rows(equal.is_null()))?,
         };
         Ok(boolean(matched.or(unknown.and(lit(ScalarValue::Boolean(None))))))
+    }
+
+    /// Whether `value = column` is NULL for some row of a plan, without comparing each with each.
+    fn may_equal_by_null(
+        &mut self,
+        value: Planned,
+        plan: LogicalPlan,
+        column: Typed,
+    ) -> Result<Planned> {
+        let mut totals = Vec::new();
+        // It is NULL if there are no rows.
+        self.hold("has_null", boolean(max(column.expr.is_null())), &mut totals);
+        let has_null = node::scalar(node::aggregate(plan, Vec::new(), totals)?);
+        Ok(case(has_null)
+            .when(lit(true), lit(true))
+            .when(lit(false), value.is_null())
+            .otherwise(lit(false))?)
     }
 
     /// The values on the left of IN, one for each column of the subquery.

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod compare;
+mod lazy;
 mod like;
 mod logic;
 mod temporal;
@@ -13,9 +14,11 @@ use sqlparser::ast::{BinaryOperator, UnaryOperator};
 pub(super) use self::arithmetic::{Arithmetic, arithmetic, integers, negate, signed};
 pub use self::compare::{between, comparable, comparison_operands, in_list, normalize};
 pub(super) use self::compare::{compare, require_order};
+pub(super) use self::lazy::guard_all;
+pub use self::lazy::short_circuit;
 pub use self::like::like;
-pub use self::logic::{case, condition, short_circuit};
-pub(super) use self::logic::{connect, guard_all, may_fail, not};
+pub use self::logic::{case, condition, may_fail};
+pub(super) use self::logic::{connect, not};
 pub(super) use self::temporal::add_micros;
 use super::functions::concat;
 use super::kernel::Rows;
