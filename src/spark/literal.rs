@@ -26,7 +26,9 @@ pub fn number(text: &str) -> Result<Typed> {
         "Y" => digits.parse::<i8>().ok().map(ScalarValue::from),
         "S" => digits.parse::<i16>().ok().map(ScalarValue::from),
         "L" => digits.parse::<i64>().ok().map(ScalarValue::from),
-        "F" => digits.parse().ok().filter(|value: &f32| value.is_finite()).map(ScalarValue::from),
+        "F" if digits.parse().is_ok_and(|value: f64| value.abs() <= f32::MAX.into()) => {
+            digits.parse::<f32>().ok().map(ScalarValue::from)
+        }
         "D" => double(),
         "BD" => decimal(digits),
         _ => None,

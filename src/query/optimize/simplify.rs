@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::DataType;
 use arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
@@ -11,6 +12,7 @@ use datafusion::logical_expr::{BinaryExpr, Case, ColumnarValue, Expr, Operator, 
 
 use crate::diagnostic::Result;
 use crate::spark;
+use crate::spark::Typed;
 
 /// The value of an expression that reads no column.
 pub fn evaluate(expr: Expr) -> Result<ScalarValue> {
@@ -37,6 +39,13 @@ fn step(expr: Expr) -> Expr {
         return lit(value);
     }
     match expr {
+        // Its left side is evaluated first, whatever the right side would settle.
+        Expr::BinaryExpr(BinaryExpr { ref left, op: _, ref right })
+            if right.as_literal().is_some()
+                && Typed::new((**left).clone(), DataType::Null).constant().is_err() =>
+        {
+            expr
+        }
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right }) => {
             connective(*left, op, *right)
         }

@@ -164,7 +164,9 @@ fn from_interval(count: i64, from: IntervalType, to: &DataType) -> Option<Value<
 fn to_interval(value: Cell, is_interval: bool, to: IntervalType) -> Option<i64> {
     let size = to.end.size();
     if is_interval {
-        return Some(value.long() / size * size);
+        // A second keeps its fraction.
+        let step = if to.end == Unit::Second { 1 } else { size };
+        return Some(value.long() / step * step);
     }
     value.decimal().multiply(Decimal::new(size.into(), 0), 0)?.rescale(0)?.try_into().ok()
 }

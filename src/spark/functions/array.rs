@@ -148,7 +148,7 @@ fn element_at(mut call: Call) -> Result<Typed> {
         return Ok(map::value_at(map, key));
     }
     let (ty, trying) = (call.element(0)?, call.is_try());
-    if !matches!(call.args[1].ty, Int8 | Int16 | Int32 | Null | Utf8View) {
+    if !matches!(call.args[1].ty, Int8 | Int16 | Int32) {
         return Err(call.wrong_type(1, "INT"));
     }
     call.cast(1, &Int32)?;

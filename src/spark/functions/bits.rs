@@ -15,8 +15,11 @@ pub const FUNCTIONS: &[Function] = &[
     function("shiftright", "n, bits", |call| shifted(call, Shift::Right)),
     function("shiftrightunsigned", "n, bits", |call| shifted(call, Shift::RightUnsigned)),
     function("bit_count", "n", |call| {
-        let width = if call.args[0].ty == Boolean { 1 } else { width(&call)? };
-        call.strict(Int32, move |row| Ok((row.long(0) << (64 - width)).count_ones()))
+        if call.args[0].ty != Boolean {
+            width(&call)?;
+        }
+        // Spark counts the bits of a BIGINT, whatever the type.
+        call.strict(Int32, |row| Ok(row.long(0).count_ones()))
     }),
     function("bit_get getbit", "n, position INT", |call| {
         let width = width(&call)?;

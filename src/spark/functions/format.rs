@@ -6,6 +6,7 @@ use super::{Call, Function, function, rounding};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::cast::shown;
 use crate::spark::kernel::{Cell, Row};
+use crate::spark::literal::digit_count;
 use crate::spark::value::decimal::{Decimal, Rounding};
 use crate::spark::value::scanner::Scanner;
 use crate::spark::value::{invalid, quoted};
@@ -31,6 +32,9 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn format_number(mut call: Call) -> Result<Typed> {
+    if call.args[0].ty == STRING {
+        return Err(call.wrong_type(0, "a number"));
+    }
     rounding::numeric(&mut call, 0)?;
     if call.args[1].ty == STRING {
         return call
@@ -78,12 +82,13 @@ impl Layout {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits = whole.replace(',', "");
         let is_plain = !digits.is_empty()
+            && pattern.matches('%').count() <= 1
             && !number.ends_with([',', '.'])
             && !digits.contains("0#")
             && fraction.trim_start_matches('0').bytes().all(|symbol| symbol == b'#')
             && ![prefix, suffix]
                 .concat()
-                .contains(|c| "%;'-E\u{2030}\u{a4}".contains(c) || is_symbol(c));
+                .contains(|c| ";'-E\u{2030}\u{a4}".contains(c) || is_symbol(c));
         if !is_plain {
             return Err(Diagnostic::unsupported(format_args!(
                 "the number pattern {}",
@@ -105,7 +110,8 @@ impl Layout {
 
     fn write(&self, value: Cell) -> String {
         let Layout { prefix, suffix, least_digits, least_places, most_places, group } = self;
-        let double = value.double();
+        let percent = prefix.contains('%') || suffix.contains('%');
+        let double = value.double() * if percent { 100.0 } else { 1.0 };
         let sign = if double.is_sign_negative() { "-" } else { "" };
         let plain = match value.ty() {
             _ if double.is_nan() => return "NaN".into(),
@@ -114,7 +120,17 @@ impl Layout {
             Float32 | Float64 if Decimal::from_double(double).scale > *most_places as i32 => {
                 format!("{:.most_places$}", double.abs())
             }
-            _ => fixed(magnitude(value), *most_places, Rounding::HalfEven),
+            Float32 | Float64 => {
+                fixed(Decimal::from_double(double.abs()), *most_places, Rounding::HalfEven)
+            }
+            _ => {
+                let Decimal { unscaled, scale } = magnitude(value);
+                fixed(
+                    Decimal::new(unscaled, scale - 2 * i32::from(percent)),
+                    *most_places,
+                    Rounding::HalfEven,
+                )
+            }
         };
         let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
         let whole = in_groups(
@@ -146,6 +162,17 @@ fn fixed(value: Decimal, places: usize, rounding: Rounding) -> String {
     format!("{rounded}{point}{}", "0".repeat(places - rounded.scale.max(0) as usize))
 }
 
+/// As in `1.50e+03`.
+fn scientific(value: Decimal, places: usize) -> String {
+    let shift = |value: Decimal| digit_count(value.unscaled) - 1 - value.scale;
+    let rounded = value
+        .round(value.scale.min(places as i32 - shift(value)), Rounding::HalfUp)
+        .unwrap_or(value);
+    let exponent = if value.unscaled == 0 { 0 } else { shift(rounded) };
+    let mantissa = Decimal::new(rounded.unscaled, rounded.scale + exponent);
+    format!("{}e{exponent:+03}", fixed(mantissa, places, Rounding::HalfUp))
+}
+
 fn in_groups(digits: &str, size: usize) -> String {
     itertools::join(digits.as_bytes().rchunks(size).rev().map(String::from_utf8_lossy), ",")
 }
@@ -162,7 +189,7 @@ fn printf(row: Row) -> Result<String> {
                 after.chars().take(6).collect::<String>(),
                 quoted(row.str(0))
             ))
-            .help("it takes %s, %d, %f, %x, %o, %b, %n and %%, with flags, a width and a precision")
+            .help("it takes %s, %b, %n and %%, for integers %d, %x and %o, and for a DOUBLE %f and %e")
         };
         let field = Field::scan(&mut rest).ok_or_else(unusable)?;
         let text = match field.conversion {
@@ -179,12 +206,8 @@ fn printf(row: Row) -> Result<String> {
                 })?
             }
         };
-        let width = field.width;
-        out += &if field.flags.contains('-') {
-            format!("{text:<width$}")
-        } else {
-            format!("{text:>width$}")
-        };
+        let fill = " ".repeat(field.width.saturating_sub(text.encode_utf16().count()));
+        out += &if field.flags.contains('-') { text + &fill } else { fill + &text };
     }
     Ok(out + rest.0)
 }
@@ -214,6 +237,7 @@ impl<'a> Field<'a> {
         let conversion = text.take(1, |_| true).chars().next()?;
         let allowed = match conversion {
             'f' => "-+ 0,",
+            'e' => "-+ 0",
             'd' if precision.is_none() => "-+ 0,",
             'x' | 'X' | 'o' if precision.is_none() => "-0",
             's' | 'S' | 'b' | 'B' | '%' | 'n' => "-",
@@ -233,12 +257,19 @@ impl<'a> Field<'a> {
             || value.long() as u64 & u64::MAX >> (64 - 8 * ty.primitive_width().unwrap_or(8));
         let text = match self.conversion.to_ascii_lowercase() {
             'b' => cut((!value.is_null() && (ty != &Boolean || value.bool())).to_string()),
+            's' if ty.is_decimal() && !value.is_null() => cut(value.decimal().to_java_text()),
             conversion if conversion == 's' || value.is_null() => cut(shown(value, Zone::UTC)?),
             'd' if ty.is_integer() => self.signed(value.long() < 0, magnitude(value).to_string()),
             'x' if ty.is_integer() => self.signed(false, format!("{:x}", bits())),
             'o' if ty.is_integer() => self.signed(false, format!("{:o}", bits())),
-            'f' if ty.is_floating() && !value.double().is_finite() => shown(value, Zone::UTC)?,
-            'f' if matches!(ty, Float32 | Float64 | Decimal128(..)) => {
+            'f' | 'e' if ty.is_floating() && !value.double().is_finite() => {
+                shown(value, Zone::UTC)?
+            }
+            'e' if ty.is_floating() => {
+                let digits = scientific(magnitude(value), self.precision.unwrap_or(6));
+                self.signed(value.double().is_sign_negative(), digits)
+            }
+            'f' if ty.is_floating() => {
                 let digits = fixed(magnitude(value), self.precision.unwrap_or(6), Rounding::HalfUp);
                 self.signed(value.double().is_sign_negative(), digits)
             }

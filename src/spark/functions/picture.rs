@@ -129,6 +129,11 @@ impl Picture {
             out.push(if scale == 0 { ' ' } else { '.' });
             out += &fraction;
         }
+        // A sign that leads moves up to the digits.
+        if let Some(at) = out.find(['+', '-', '<']) {
+            let sign = out.remove(at);
+            out.insert(out.len() - out[at..].trim_start().len(), sign);
+        }
         self.after.chars().for_each(|mark| write_mark(&mut out, mark, negative));
         out
     }

@@ -28,19 +28,19 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function("regexp_substr", "str STRING, regex STRING", |call| {
         call.prepared(STRING, 1, Regex::new, |row, regex| {
-            let found = regex.matches(row.str(0), 0).next().transpose()?;
+            let found = regex.matches(row.str(0)).next().transpose()?;
             Ok(found.map(|groups| group(&groups, 0)).filter(|text| !text.is_empty()).into())
         })
     }),
     function("regexp_count", "str STRING, regex STRING", |call| {
         call.prepared(Int32, 1, Regex::new, |row, regex| {
-            Ok(regex.matches(row.str(0), 0).process_results(|found| found.count())?.into())
+            Ok(regex.matches(row.str(0)).process_results(|found| found.count())?.into())
         })
     }),
     function("regexp_instr", "str STRING, regex STRING", |call| {
         call.prepared(Int32, 1, Regex::new, |row, regex| {
             let found =
-                regex.matches(row.str(0), 0).next().transpose()?.and_then(|groups| groups.get(0));
+                regex.matches(row.str(0)).next().transpose()?.and_then(|groups| groups.get(0));
             Ok(found
                 .map_or(0, |found| row.str(0)[..found.start()].encode_utf16().count() + 1)
                 .into())
@@ -69,9 +69,7 @@ fn group<'t>(groups: &Captures<'t, str>, index: usize) -> &'t str {
 /// The wanted group of each match.
 fn extract<'a>(row: Row<'a>, regex: &Regex) -> impl Iterator<Item = Result<&'a str>> {
     let index = row.optional(2).map_or(1, Cell::long);
-    regex
-        .matches(row.str(0), 0)
-        .map(move |groups| Ok(group(&groups?, checked_group(index, regex)?)))
+    regex.matches(row.str(0)).map(move |groups| Ok(group(&groups?, checked_group(index, regex)?)))
 }
 
 fn checked_group(index: i64, regex: &Regex) -> Result<usize> {
@@ -89,8 +87,10 @@ fn replace<'a>(row: Row<'a>, regex: &Regex) -> Result<Value<'a>> {
     if start == text.len() && skipped > 0 {
         return Ok(text.into());
     }
-    let (mut result, mut copied) = (String::new(), 0);
-    for groups in regex.matches(text, start) {
+    // To `^` and to a look-behind, the text begins at the start.
+    let (before, text) = text.split_at(start);
+    let (mut result, mut copied) = (before.to_string(), 0);
+    for groups in regex.matches(text) {
         let groups = groups?;
         let whole = groups.get(0).map_or(copied..copied, |whole| whole.range());
         result.push_str(&text[copied..whole.start]);
@@ -145,7 +145,7 @@ fn scan_group(text: &mut Scanner, regex: &Regex) -> Option<usize> {
 /// At most `limit` parts. An empty match at the start makes none, and an empty pattern parts the characters.
 fn split<'a>(text: &'a str, regex: &Regex, limit: usize) -> Result<Vec<&'a str>> {
     let (mut parts, mut start) = (Vec::new(), 0);
-    for groups in regex.matches(text, 0) {
+    for groups in regex.matches(text) {
         let Some(found) = groups?.get(0).filter(|_| parts.len() + 1 < limit) else { break };
         if found.end() > 0 && !(regex.is_empty() && found.end() == text.len()) {
             parts.push(&text[start..found.start()]);

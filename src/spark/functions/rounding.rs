@@ -59,6 +59,7 @@ fn rounded(x: Cell, scale: i32, rounding: Rounding) -> Option<Value<'static>> {
 /// `floor` and `ceil`: a BIGINT, but for a decimal or with a scale.
 fn bound(mut call: Call, rounding: Rounding, of_double: fn(f64) -> f64) -> Result<Typed> {
     if call.args.len() == 2 {
+        call.setting(1, |_| ())?;
         let decimal = match &call.args[0].ty {
             Float32 => (14, 7),
             Float64 => (30, 15),

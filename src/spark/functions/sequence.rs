@@ -6,7 +6,7 @@ use arrow::datatypes::DataType::{self, *};
 
 use super::{Call, Function, function};
 use crate::diagnostic::{Code, Diagnostic, Result, grouped};
-use crate::spark::coercion::{is_datetime, wider_alike};
+use crate::spark::coercion::{is_datetime, wider};
 use crate::spark::kernel::{Cell, Row, build, each_row, list_of};
 use crate::spark::operators::add_micros;
 use crate::spark::value::calendar::{self, DAY, too_far};
@@ -29,8 +29,8 @@ pub(super) fn check_length(length: i128) -> Result<usize> {
 }
 
 fn sequence(mut call: Call) -> Result<Typed> {
-    let ty = wider_alike(&call.args[0].ty, &call.args[1].ty)
-        .filter(|ty| ty.is_integer() || is_datetime(ty));
+    let ty =
+        wider(&call.args[0].ty, &call.args[1].ty).filter(|ty| ty.is_integer() || is_datetime(ty));
     let mut ty = ty.ok_or_else(|| {
         call.wrong_type(0, "an integer, a date or a timestamp, as must be the second")
     })?;
@@ -38,7 +38,7 @@ fn sequence(mut call: Call) -> Result<Typed> {
     let interval = step.as_ref().and_then(IntervalType::from_arrow);
     match step {
         Some(step) if ty.is_integer() => {
-            ty = wider_alike(&ty, &step)
+            ty = wider(&ty, &step)
                 .filter(DataType::is_integer)
                 .ok_or_else(|| call.wrong_type(2, "an integer"))?;
             call.cast(2, &ty)?;

@@ -107,9 +107,9 @@ pub fn subscript(value: Typed, index: Typed, zone: Zone) -> Result<Typed> {
         return field(value, name, zone);
     }
     match &value.ty {
-        List(item) if index.ty.is_integer() || matches!(index.ty, Null | Utf8View) => {
+        List(item) if index.ty.is_integer() || index.ty.is_null() => {
             let ty = item.data_type().clone();
-            let index = if index.ty.is_integer() { index } else { coerce(index, &Int32, zone)? };
+
             Ok(array::element_from_zero(value, index, ty))
         }
         _ => Err(no_parts(&value, &format!("subscript of the type {}", type_name(&index.ty)))),

@@ -59,7 +59,8 @@ pub const FUNCTIONS: &[Function] = &[
     function("right", "str STRING, len INT", |call| {
         call.borrowing(STRING, |row| Ok(substring(row.arg(0), -row.long(1), row.long(1))))
     }),
-    function("overlay", "str STRING, replacement STRING, pos INT, [len INT]", |call| {
+    function("overlay", "str, replacement STRING, pos INT, [len INT]", |mut call| {
+        only_text(&mut call)?;
         call.strict(STRING, overlay)
     }),
     function("trim", "[chars STRING], str STRING", |call| trim(call, true, true)),
@@ -97,9 +98,14 @@ pub(super) fn text_or_bytes(call: &mut Call, index: usize) -> Result<DataType> {
     Ok(ty)
 }
 
+/// Refuses a BINARY first argument, on which Spark would work byte by byte.
+fn only_text(call: &mut Call) -> Result<()> {
+    if text_or_bytes(call, 0)? == Binary { Err(call.wrong_type(0, "STRING")) } else { Ok(()) }
+}
+
 /// `concat` and `||`, of strings, of binary values or of arrays.
 pub fn concat(args: Vec<Typed>, zone: Zone) -> Result<Typed> {
-    if args.iter().any(|arg| matches!(arg.ty, List(_))) {
+    if !args.is_empty() && args.iter().all(|arg| matches!(arg.ty, List(_))) {
         let args = unify(args, zone)?;
         let ty = args[0].ty.clone();
         return Ok(kernel("concat", args, ty, |arrays| join_lists(arrays, false)));
@@ -237,9 +243,7 @@ fn trim(call: Call, start: bool, end: bool) -> Result<Typed> {
 }
 
 fn pad(mut call: Call, at_start: bool) -> Result<Typed> {
-    if text_or_bytes(&mut call, 0)? == Binary {
-        return Err(call.wrong_type(0, "STRING"));
-    }
+    only_text(&mut call)?;
     call.borrowing(STRING, move |row| {
         let (text, length, pad) = (row.str(0), row.long(1), row.optional(2).map_or(" ", Cell::str));
         let missing = length - text.chars().count() as i64;

@@ -11,7 +11,7 @@ use super::arithmetic::operand_digits;
 use super::{connect, mismatch};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::cast::is_widening;
-use crate::spark::coercion::{decimal_type, holds, wider};
+use crate::spark::coercion::{are_close, decimal_type, holds, wider};
 use crate::spark::kernel::kernel;
 use crate::spark::{Typed, Zone, coerce, is_interval, unify};
 use crate::types::{struct_of, type_name};
@@ -29,11 +29,13 @@ pub fn comparison_operands(left: Typed, right: Typed, zone: Zone) -> Result<(Typ
         _ => value.ty.clone(),
     };
     let ty = comparison_type(&narrowest(&left, &right), &narrowest(&right, &left));
-    let ty = ty.ok_or_else(|| {
-        let message =
-            format!("{} cannot be compared with {}", type_name(&left.ty), type_name(&right.ty));
-        Diagnostic::error(Code::TypeMismatch, message).help("cast one side to the other's type")
-    })?;
+    // Inside an array or a struct, Spark neither parses strings nor widens decimals.
+    let ty =
+        ty.filter(|ty| !ty.is_nested() || are_close(&left.ty, &right.ty)).ok_or_else(|| {
+            let message =
+                format!("{} cannot be compared with {}", type_name(&left.ty), type_name(&right.ty));
+            Diagnostic::error(Code::TypeMismatch, message).help("cast one side to the other's type")
+        })?;
     if left.is_constant() {
         let (right, mut left) = in_one_type(right, vec![left], &ty, zone)?;
         return Ok((left.remove(0), right));

@@ -11,7 +11,7 @@ use crate::spark::kernel::{Cell, Rows, out_of_range};
 use crate::spark::value::calendar::{self, DAY, too_far};
 use crate::spark::value::decimal::Decimal;
 use crate::spark::{Typed, Zone, coerce, is_interval};
-use crate::types::{IntervalType, timestamp};
+use crate::types::{IntervalType, timestamp, timestamp_ntz};
 
 /// `left op right`, where one of them is a date, a timestamp or an interval.
 pub(super) fn arithmetic(
@@ -40,6 +40,9 @@ pub(super) fn arithmetic(
         Multiply | Divide if is_interval(a) && is_factor(b) => operation.scale(left, right),
         Multiply if is_factor(a) && is_interval(b) => operation.scale(right, left),
         _ => match (op, wider(a, b)) {
+            (Subtract, Some(Timestamp(..))) if [a, b].contains(&&timestamp_ntz()) => {
+                operation.between(left, right, timestamp_ntz())
+            }
             (Subtract, Some(ty)) if is_datetime(&ty) => operation.between(left, right, ty),
             (Add | Subtract, Some(ty)) if is_interval(&ty) => {
                 Ok(operation.on_counts(left, right, ty))

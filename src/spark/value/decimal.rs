@@ -82,6 +82,15 @@ impl Decimal {
         }
     }
 
+    /// As Java's `BigDecimal` prints: with an exponent if it is below a millionth.
+    pub fn to_java_text(self) -> String {
+        let places = self.unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as i32;
+        match places - self.scale {
+            exponent @ ..-6 => format!("{}E{exponent}", Self::new(self.unscaled, places)),
+            _ => self.to_string(),
+        }
+    }
+
     /// The unscaled value at another scale, rounded half up.
     #[inline]
     pub fn rescale(self, scale: i32) -> Option<i128> {

@@ -58,14 +58,10 @@ impl Regex {
         self.engine(text)?.is_match(text).map_err(|error| malformed(&self.source, error))
     }
 
-    /// The matches from byte `start` on. As in Java, an empty match may come right after another.
-    pub fn matches<'t>(
-        &self,
-        text: &'t str,
-        start: usize,
-    ) -> impl Iterator<Item = Result<Captures<'t, str>>> {
+    /// The matches. As in Java, an empty match may come right after another.
+    pub fn matches<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Captures<'t, str>>> {
         let engine = self.engine(text);
-        let mut next = Some(start);
+        let mut next = Some(0);
         std::iter::from_fn(move || {
             let from = next.take()?;
             let search = |engine: &fancy_regex::Regex| {
@@ -229,6 +225,9 @@ impl Translator<'_> {
                     self.out.push_str(open);
                     if self.eat("]") {
                         self.literal(']', true);
+                    } else if self.rest.as_str().starts_with(':') {
+                        // Doubled, since to Java `[:alpha:]` is a class of five characters.
+                        self.literal(':', true);
                     }
                 }
                 ']' => {

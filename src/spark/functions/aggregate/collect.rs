@@ -19,15 +19,15 @@ use crate::spark::{Typed, comparable};
 use crate::types::array_of;
 
 pub const FUNCTIONS: &[Function] = &[
-    of_group("collect_list array_agg", "value", |call, clauses| collect(call, clauses, false)),
-    of_group("collect_set", "value", |call, clauses| collect(call, clauses, true)),
+    of_group("collect_list array_agg", "value", |call, clauses| collect(call, clauses, Keep::All)),
+    of_group("collect_set", "value", |call, clauses| collect(call, clauses, Keep::Sorted)),
     of_group("listagg string_agg", "str, [separator]", listagg),
     of_group("mode", "[value], [deterministic BOOLEAN]", mode),
 ];
 
-fn collect(mut call: Call, mut clauses: Clauses, distinct: bool) -> Result<Typed> {
+fn collect(mut call: Call, mut clauses: Clauses, keep: Keep) -> Result<Typed> {
     let mut value = call.args.remove(0);
-    if distinct {
+    if keep != Keep::All {
         require_order(&value.ty)?;
         value = comparable(value);
     }
@@ -35,7 +35,7 @@ fn collect(mut call: Call, mut clauses: Clauses, distinct: bool) -> Result<Typed
     let decoder = Decoder::new(&value.ty)?;
     let ty = array_of(value.ty.clone());
     call.args = vec![encode(value, keeps_nulls)];
-    clauses.fold(call, Collect { decoder, distinct, ty, then: Box::new(Ok) })
+    clauses.fold(call, Collect { decoder, keep, ty, then: Box::new(Ok) })
 }
 
 impl Clauses {
@@ -52,7 +52,7 @@ impl Clauses {
         let then = Box::new(move |lists| rows.run(&[lists], |row| function(row.arg(0))));
         let decoder = Decoder::new(&value.ty)?;
         call.args = vec![encode(value, false)];
-        self.fold_with(call, settings, Collect { decoder, distinct: false, ty, then })
+        self.fold_with(call, settings, Collect { decoder, keep: Keep::All, ty, then })
     }
 }
 
@@ -70,12 +70,21 @@ pub(super) fn distinct<F: Fold>(call: &mut Call, fold: F) -> Result<Collect> {
         })?;
         fold.finish(&states)
     });
-    Ok(Collect { decoder, distinct: true, ty, then })
+    Ok(Collect { decoder, keep: Keep::Distinct, ty, then })
+}
+
+#[derive(PartialEq)]
+enum Keep {
+    All,
+    /// The first of equal values.
+    Distinct,
+    /// The distinct values, in order.
+    Sorted,
 }
 
 pub(super) struct Collect {
     decoder: Decoder,
-    distinct: bool,
+    keep: Keep,
     ty: DataType,
     /// From each group's array to its result.
     then: Box<dyn Fn(ArrayRef) -> Result<ArrayRef> + Send + Sync>,
@@ -97,13 +106,13 @@ fn push(state: &mut Vec<u8>, value: &[u8]) {
 }
 
 fn distinct_values(state: &[u8]) -> impl Iterator<Item = &[u8]> {
-    values(state).sorted_unstable().dedup()
+    values(state).unique()
 }
 
 impl Collect {
     /// Drops repeated values when the state is full, so that it grows only with the distinct ones.
     fn make_room(&self, state: &mut Vec<u8>, bytes: usize) {
-        if self.distinct && state.len() > 256 && state.len() + bytes > state.capacity() {
+        if self.keep != Keep::All && state.len() > 256 && state.len() + bytes > state.capacity() {
             let mut kept = Vec::new();
             distinct_values(state).for_each(|value| push(&mut kept, value));
             kept.reserve(kept.len() + bytes);
@@ -136,10 +145,10 @@ impl Fold for Collect {
         let (mut all, mut lengths) = (Vec::new(), Vec::new());
         for state in states {
             let before = all.len();
-            if self.distinct {
-                all.extend(distinct_values(state))
-            } else {
-                all.extend(values(state))
+            match self.keep {
+                Keep::All => all.extend(values(state)),
+                Keep::Distinct => all.extend(distinct_values(state)),
+                Keep::Sorted => all.extend(distinct_values(state).sorted_unstable()),
             }
             lengths.push(all.len() - before);
         }

@@ -89,10 +89,14 @@ impl Over {
             }
             Some(frame) => frame,
         };
-        let offset = [&start, &end].into_iter().find_map(|bound| match bound {
+        let [first, second] = [&start, &end].map(|bound| match bound {
             Bound::Preceding(offset) | Bound::Following(offset) => Some(offset.ty.clone()),
             Bound::Unbounded | Bound::CurrentRow => None,
         });
+        if first.as_ref().zip(second.as_ref()).is_some_and(|(a, b)| is_interval(a) && a != b) {
+            return Err(bad_frame("the two ends of a frame must be intervals of one unit"));
+        }
+        let offset = first.or(second);
         let measure = match (&mut self.order_by[..], offset) {
             _ if rows => Measure::Rows,
             ([], _) => return Err(bad_frame("a RANGE frame needs ORDER BY")),

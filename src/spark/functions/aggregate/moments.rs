@@ -52,16 +52,19 @@ pub const FUNCTIONS: &[Function] = &[
             Ok((s.bb != 0.0).then_some(if s.aa == 0.0 { 1.0 } else { r * r }))
         })
     }),
-    of_group("regr_sxx", Y_X, |call, clauses| pairs(call, clauses, |s| Ok(Some(s.bb)))),
-    of_group("regr_syy", Y_X, |call, clauses| pairs(call, clauses, |s| Ok(Some(s.aa)))),
+    of_group("regr_sxx", Y_X, |mut call, clauses| {
+        call.args.reverse();
+        pairs(call, clauses, |s| Ok(Some(s.m2)))
+    }),
+    of_group("regr_syy", Y_X, |call, clauses| pairs(call, clauses, |s| Ok(Some(s.m2)))),
     of_group("regr_sxy", Y_X, |call, clauses| pairs(call, clauses, |s| Ok(Some(s.ab)))),
     of_group("regr_slope", Y_X, |mut call, clauses| {
         call.args.reverse();
-        pairs(call, clauses, |s| Ok((s.aa != 0.0).then(|| s.ab / s.aa)))
+        pairs(call, clauses, |s| Ok((s.m2 != 0.0).then(|| s.ab / s.m2)))
     }),
     of_group("regr_intercept", Y_X, |mut call, clauses| {
         call.args.reverse();
-        pairs(call, clauses, |s| Ok((s.aa != 0.0).then(|| s.b - s.ab / s.aa * s.a)))
+        pairs(call, clauses, |s| Ok((s.m2 != 0.0).then(|| s.b - s.ab / s.m2 * s.a)))
     }),
 ];
 
@@ -128,6 +131,8 @@ struct Sums {
     ab: f64,
     aa: f64,
     bb: f64,
+    /// `aa`, as the variance rounds it.
+    m2: f64,
 }
 
 struct Pairs(fn(Sums) -> Result<Option<f64>>);
@@ -154,29 +159,37 @@ fn correlation(sums: Sums) -> Result<Option<f64>> {
 
 impl Pairs {
     #[inline]
-    fn step(state: &mut [f64; 6], x: f64, y: f64) {
-        let [n, a, b, ab, aa, bb] = *state;
+    fn step(state: &mut [f64; 7], x: f64, y: f64) {
+        let [n, a, b, ab, aa, bb, m2] = *state;
         let (n, dx, dy) = (n + 1.0, x - a, y - b);
         let (a, b) = (a + dx / n, b + dy / n);
-        *state = [n, a, b, ab + dx * (y - b), aa + dx * (x - a), bb + dy * (y - b)];
+        *state = [
+            n,
+            a,
+            b,
+            ab + dx * (y - b),
+            aa + dx * (x - a),
+            bb + dy * (y - b),
+            m2 + dx * (dx - dx / n),
+        ];
     }
 }
 
 impl Fold for Pairs {
-    type State = [f64; 6];
+    type State = [f64; 7];
 
     fn ty(&self) -> DataType {
         Float64
     }
 
-    fn add(&self, state: &mut [f64; 6], row: Row) {
+    fn add(&self, state: &mut [f64; 7], row: Row) {
         if let (Some(x), Some(y)) = (row.arg(0).present(), row.arg(1).present()) {
             Self::step(state, x.double(), y.double());
         }
     }
 
-    fn merge(&self, state: &mut [f64; 6], later: &[f64; 6]) {
-        let ([n1, a1, b1, ab1, aa1, bb1], [n2, a2, b2, ab2, aa2, bb2]) = (*state, *later);
+    fn merge(&self, state: &mut [f64; 7], later: &[f64; 7]) {
+        let ([n1, a1, b1, ab1, aa1, bb1, m1], [n2, a2, b2, ab2, aa2, bb2, m2]) = (*state, *later);
         match n2 {
             0.0 => return,
             1.0 => return Self::step(state, a2, b2),
@@ -185,12 +198,13 @@ impl Fold for Pairs {
         let (n, dx, dy) = (n1 + n2, a2 - a1, b2 - b1);
         let (dxn, dyn_) = (dx / n, dy / n);
         let (ab, aa) = (ab1 + ab2 + dx * dyn_ * n1 * n2, aa1 + aa2 + dx * dxn * n1 * n2);
-        *state = [n, a1 + dxn * n2, b1 + dyn_ * n2, ab, aa, bb1 + bb2 + dy * dyn_ * n1 * n2];
+        let (bb, m2) = (bb1 + bb2 + dy * dyn_ * n1 * n2, m1 + m2 + dx * dxn * n1 * n2);
+        *state = [n, a1 + dxn * n2, b1 + dyn_ * n2, ab, aa, bb, m2];
     }
 
-    fn finish(&self, states: &[[f64; 6]]) -> Result<ArrayRef> {
-        let result = |&[n, a, b, ab, aa, bb]: &[f64; 6]| {
-            Ok(if n > 0.0 { (self.0)(Sums { n, a, b, ab, aa, bb })? } else { None }.into())
+    fn finish(&self, states: &[[f64; 7]]) -> Result<ArrayRef> {
+        let result = |&[n, a, b, ab, aa, bb, m2]: &[f64; 7]| {
+            Ok(if n > 0.0 { (self.0)(Sums { n, a, b, ab, aa, bb, m2 })? } else { None }.into())
         };
         build(&Float64, states.iter().map(result))
     }

@@ -1,10 +1,10 @@
-//! Percentiles. Even `percentile_approx` is exact here, as it is in Spark on all but large groups.
+//! Exact and approximate percentiles.
 
 use arrow::datatypes::DataType::{self, *};
 use itertools::Itertools;
 
-use super::Clauses;
 use super::collect::ordered_value;
+use super::{Clauses, refused};
 use crate::diagnostic::Result;
 use crate::spark::Typed;
 use crate::spark::coercion::is_datetime;
@@ -21,7 +21,10 @@ pub const FUNCTIONS: &[Function] = &[
         call.args.push(Typed::literal(0.5));
         exact(call, clauses, true, interpolated)
     }),
-    of_group("percentile", "x, fraction_or_array, [frequency BIGINT]", |call, clauses| {
+    of_group("percentile", "x, fraction_or_array, [frequency]", |call, clauses| {
+        if call.args.get(2).is_some_and(|frequency| !frequency.ty.is_integer()) {
+            return Err(call.wrong_type(2, "an integer"));
+        }
         exact(call, clauses, true, interpolated)
     }),
     of_group("percentile_cont", "fraction", |call, clauses| {
@@ -95,6 +98,15 @@ fn within_group(mut call: Call, mut clauses: Clauses, method: Method) -> Result<
 }
 
 fn exact(mut call: Call, clauses: Clauses, ascending: bool, method: Method) -> Result<Typed> {
+    if call.name != "percentile"
+        && clauses
+            .over
+            .as_ref()
+            .is_some_and(|over| !over.order_by.is_empty() || over.frame.is_some())
+    {
+        return Err(refused(call.name, "a window with an order or a frame")
+            .help("percentile(x, 0.5) takes any window"));
+    }
     let fractions = Fractions::of(&mut call)?;
     let x = signed(call.name, call.args[0].clone())?;
     let interval = IntervalType::from_arrow(&x.ty).map(|units| {
@@ -149,14 +161,54 @@ fn approximate(mut call: Call, clauses: Clauses) -> Result<Typed> {
     }
     let value = call.args[0].clone();
     let value = if is_datetime(&value.ty) { value } else { signed(call.name, value)? };
-    let (ty, settings) = (fractions.ty(value.ty.clone()), format!("{:?}", fractions.each));
+    let (ty, settings) =
+        (fractions.ty(value.ty.clone()), format!("{:?}{accuracy}", fractions.each));
     clauses.of_values(call, value, &settings, ty, move |values| {
         let sorted = values.items().sorted().collect_vec();
-        let rank = |fraction: f64| (sorted.len() as f64 * fraction).ceil().max(1.0) as usize - 1;
-        Ok(if sorted.is_empty() {
-            Value::Null
-        } else {
-            fractions.answer(|at| sorted[rank(at)].into())
-        })
+        if sorted.is_empty() {
+            return Ok(Value::Null);
+        }
+        let summary = Summary::new(sorted.len(), 1.0 / accuracy as f64);
+        Ok(fractions.answer(|fraction| sorted[summary.rank(fraction) - 1].into()))
     })
+}
+
+/// The ranks that Spark's Greenwald-Khanna summary keeps, if it sees all values at once.
+struct Summary {
+    /// Each rank, from 1, and by how much Spark is unsure of it.
+    kept: Vec<(usize, usize)>,
+    count: usize,
+    error: f64,
+}
+
+impl Summary {
+    fn new(count: usize, error: f64) -> Self {
+        let doubt = |rank| {
+            if rank == count || rank == 1 { 0 } else { (2.0 * error * rank as f64) as usize }
+        };
+        let mut kept = vec![(count, 0)];
+        for rank in (1..count).rev() {
+            let (above, unsure) = kept[kept.len() - 1];
+            if rank == 1 || (above - rank + 1 + unsure) as f64 >= 2.0 * error * count as f64 {
+                kept.push((rank, doubt(rank)));
+            }
+        }
+        kept.reverse();
+        Self { kept, count, error }
+    }
+
+    fn rank(&self, fraction: f64) -> usize {
+        let gaps =
+            self.kept.iter().tuple_windows().map(|(below, (rank, unsure))| rank - below.0 + unsure);
+        let (slack, wanted) =
+            (gaps.max().unwrap_or(1) / 2, (fraction * self.count as f64).ceil() as usize);
+        let is_near = |&&(rank, unsure): &&(usize, usize)| {
+            rank + unsure <= wanted + slack && wanted <= rank + slack
+        };
+        match fraction {
+            _ if fraction <= self.error => 1,
+            _ if fraction >= 1.0 - self.error => self.count,
+            _ => self.kept.iter().find(is_near).map_or(self.count, |&(rank, _)| rank),
+        }
+    }
 }

@@ -16,8 +16,8 @@ use crate::spark::functions::{Call, Function};
 use crate::spark::kernel::{Row, Value, build, out_of_range};
 use crate::spark::operators::{connect, signed};
 use crate::spark::value::decimal::Decimal;
-use crate::spark::{Typed, case, condition};
-use crate::types::IntervalType;
+use crate::spark::{Typed, case, coerce, condition};
+use crate::types::{IntervalType, timestamp};
 
 pub const FUNCTIONS: &[Function] = &[
     of_group("count", "[value], ...", count),
@@ -49,6 +49,9 @@ pub(super) fn count(mut call: Call, clauses: Clauses) -> Result<Typed> {
 }
 
 pub(super) fn total(mut call: Call, clauses: Clauses, averages: bool) -> Result<Typed> {
+    if call.args[0].ty == timestamp() {
+        call.args[0] = coerce(call.args[0].clone(), &Float64, call.env.zone)?;
+    }
     call.args[0] = signed(call.name, call.args[0].clone())?;
     let input = &call.args[0].ty;
     let (ty, scale) = match (input, IntervalType::from_arrow(input)) {

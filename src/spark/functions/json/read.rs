@@ -42,10 +42,16 @@ pub fn from_json(mut call: Call) -> Result<Typed> {
                 type_name(&ty)
             )));
         }
-        Ok(value.unwrap_or_else(|| match &ty {
-            Struct(fields) => Value::Nested(vec![Value::Null; fields.len()]),
-            _ => Value::Null,
-        }))
+        let is_corrupt = value.is_none() || reader.lost_a_field.get();
+        let Struct(fields) = &ty else { return Ok(value.into()) };
+        let mut value = value.unwrap_or_else(|| Value::Nested(vec![Value::Null; fields.len()]));
+        if let (Value::Nested(values), Some((position, field))) =
+            (&mut value, fields.find("_corrupt_record"))
+            && field.data_type() == &Utf8View
+        {
+            values[position] = is_corrupt.then_some(row.str(0)).into();
+        }
+        Ok(value)
     })
 }
 

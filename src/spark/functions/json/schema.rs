@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::diagnostic::Result;
 use crate::spark::Typed;
 use crate::spark::functions::Call;
@@ -31,9 +33,10 @@ fn infer(json: &Json) -> SqlType {
         Json::Array(items) => {
             SqlType::Array(items.iter().map(infer).fold(SqlType::Void, merge).into())
         }
-        Json::Object(members) => struct_by_name(
-            members.iter().map(|(key, value)| Field::new(key.as_ref(), infer(value))),
-        ),
+        Json::Object(members) => {
+            let fields = members.iter().map(|(key, value)| Field::new(key.as_ref(), infer(value)));
+            SqlType::Struct(fields.sorted_by(|a, b| a.name.cmp(&b.name)).collect())
+        }
     }
 }
 

@@ -51,7 +51,8 @@ impl Writer {
         match value.ty() {
             _ if value.is_null() => out.push_str("null"),
             Utf8View => write_string(out, value.str()),
-            Boolean | Int8 | Int16 | Int32 | Int64 | Decimal128(..) => show(out, value, zone)?,
+            Boolean | Int8 | Int16 | Int32 | Int64 => show(out, value, zone)?,
+            Decimal128(..) => out.push_str(&value.decimal().to_java_text()),
             ty @ (Float32 | Float64) => write_double(out, value.double(), ty == &Float32),
             List(_) => {
                 out.push('[');
