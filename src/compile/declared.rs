@@ -33,6 +33,15 @@ pub fn definition(contract: &Contract, old: Option<&Definition>) -> Result<Defin
     })
 }
 
+/// The table of a contract before any data has come. A bare type that only data can settle is `VOID`.
+pub fn outline(contract: &Contract) -> Result<Definition> {
+    let mut table = definition(contract, None)?;
+    for (column, declared) in table.columns.iter_mut().zip(&contract.columns) {
+        column.ty = declared.ty.settle(None).unwrap_or(SqlType::Void);
+    }
+    Ok(table)
+}
+
 /// Its default stays in the contract: in the table it would need a protocol that few writers have.
 pub fn column(declared: &contract::Column, old: Option<&Definition>) -> Column {
     let stored = old.and_then(|old| Some(&old.columns[old.position(&declared.name)?].ty));

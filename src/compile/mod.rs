@@ -16,7 +16,7 @@ pub mod tree;
 
 use async_trait::async_trait;
 pub use call::*;
-pub use declared::{INFORMATIONAL, clustering};
+pub use declared::{CLUSTERING, INFORMATIONAL, clustering, outline};
 pub use difference::{Change, ChangeKind, difference};
 use draft::Draft;
 pub use forms::call_of;

@@ -109,13 +109,9 @@ fn is_plain(expr: &Expr) -> bool {
 pub fn require_repeatable(expr: &Expr, role: &str) -> Result<()> {
     let is_built_in = |name: &str| spark::function_names().any(|known| known == name);
     let varies = |name: &str| CLOCKS.contains(&name) || UNREPEATABLE.contains(&name);
-    let has_subquery = visit_expressions(expr, |expr| match expr {
-        Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
     let obstacle =
         match tree::functions(expr).iter().find(|name| varies(name) || !is_built_in(name)) {
-            _ if has_subquery.is_break() => "hold a subquery".to_string(),
+            _ if tree::has_subquery(expr) => "hold a subquery".to_string(),
             Some(name) if varies(name) => format!("call `{name}`, whose value varies"),
             Some(name) => format!("call `{name}`, which is not a built-in function"),
             None => return Ok(()),

@@ -187,6 +187,14 @@ impl<F: FnMut(Vec<Ident>) -> Expr> VisitorMut for References<F> {
     }
 }
 
+pub fn has_subquery(expr: &Expr) -> bool {
+    let found = sqlparser::ast::visit_expressions(expr, |expr| match expr {
+        Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    });
+    found.is_break()
+}
+
 /// The lower-case names of the functions that an expression calls.
 pub fn functions(expr: &Expr) -> Vec<String> {
     let mut found = Vec::new();

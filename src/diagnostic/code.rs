@@ -96,6 +96,7 @@ codes! {
     Version "version" "the table has no such version",
     Upkeep "upkeep" "table upkeep was refused or failed",
     Storage "storage" "storage could not be read or written",
+    Engine "engine" "the Spark Connect server cannot be reached, or cannot do this",
     Conflict "conflict" "another writer changed the table first",
 
     Interrupted "interrupted" "the statement was cancelled",

@@ -70,6 +70,12 @@ impl Control {
         self.interrupted()
     }
 
+    /// Like [`Self::interruption`], but also during a commit, which a server can be asked to stop.
+    pub(super) async fn cancellation(&self) -> Diagnostic {
+        _ = self.state.subscribe().wait_for(|state| state.cancelled).await;
+        self.interrupted()
+    }
+
     fn interrupted(&self) -> Diagnostic {
         self.reset();
         Diagnostic::error(Code::Interrupted, Code::Interrupted.summary())

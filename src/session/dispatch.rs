@@ -14,6 +14,11 @@ impl Run<'_> {
             check_fits_transaction(kind)?;
         }
         self.session.catalog.refresh().await?;
+        if let Some(server) = self.session.server.clone()
+            && let Some(reply) = Box::pin(self.on_server(&server, kind)).await?
+        {
+            return Ok(reply);
+        }
         if let Some(skipped) = self.skip_if_committed(kind).await? {
             return Ok(Reply::Written(skipped));
         }

@@ -1,7 +1,7 @@
 //! What a session asks of whoever drives it.
 
 use crate::diagnostic::Diagnostic;
-use crate::writer::Samples;
+use crate::writer::{Counts, Samples};
 
 /// Takes a session's warnings and answers its questions. The defaults are a script's: it never asks.
 pub trait Frontend: Send {
@@ -73,4 +73,30 @@ pub struct Preview {
     pub destructive: bool,
     /// A few of the rows.
     pub samples: Samples,
+}
+
+impl Preview {
+    pub(super) fn new(
+        table: String,
+        call: &str,
+        counts: Counts,
+        table_rows: u64,
+        dry_run: bool,
+        samples: Samples,
+    ) -> Self {
+        let Counts { inserted, updated, deleted, lost: _ } = counts;
+        let destructive =
+            updated + deleted > 0 || call == "upsert" && inserted > 0 && table_rows > 0;
+        Self {
+            table,
+            call: call.into(),
+            inserted,
+            updated,
+            deleted,
+            table_rows,
+            dry_run,
+            destructive,
+            samples,
+        }
+    }
 }

@@ -100,23 +100,14 @@ impl Run<'_> {
     }
 
     async fn review(&mut self, writable: &Writable, change: &mut Change) -> Result<Verdict> {
-        let Counts { inserted, updated, deleted, lost: _ } = change.counts;
         let table_rows = rows_of(writable.before.as_deref()).await?;
         let may_read =
             writable.access.allows(Privilege::Select, self.session.project().principal());
         let samples = std::mem::take(&mut change.samples);
-        let verdict = self.frontend.review(&Preview {
-            table: writable.name.clone(),
-            call: change.call.into(),
-            inserted,
-            updated,
-            deleted,
-            table_rows,
-            dry_run: self.dry_run,
-            destructive: updated + deleted > 0
-                || change.call == "upsert" && inserted > 0 && table_rows > 0,
-            samples: if may_read { samples } else { Samples::default() },
-        });
+        let samples = if may_read { samples } else { Samples::default() };
+        let (table, call) = (writable.name.clone(), change.call);
+        let preview = Preview::new(table, call, change.counts, table_rows, self.dry_run, samples);
+        let verdict = self.frontend.review(&preview);
         if verdict == Verdict::Confirmed {
             // The user judged the change by the table as it was, so any other commit overtakes it.
             writable.transaction.reads().everything();

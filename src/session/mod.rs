@@ -5,6 +5,7 @@
 //! changes a table ends in `land`, the one place that previews, rehearses or commits.
 
 mod assist;
+mod cluster;
 mod commit_info;
 mod control;
 mod describe;
@@ -87,6 +88,8 @@ pub struct Session {
     storage: Storage,
     catalog: Catalog,
     engine: Engine,
+    /// The Spark Connect server that `--engine` names.
+    server: Option<Arc<cluster::Server>>,
     tables: Tables,
     /// The rows that the Rust API has given a name, in lower case.
     frames: HashMap<String, LogicalPlan>,
@@ -111,6 +114,7 @@ impl Session {
         Ok(Self {
             settings: Settings::new(&options),
             engine: Engine::new(options.memory_limit, options.threads)?,
+            server: options.engine.as_deref().map(cluster::Server::new).transpose()?,
             tables: Tables::new(storage.clone()),
             run_log: RunLog::new(options.run_id.clone())?,
             frames: HashMap::default(),
@@ -207,6 +211,9 @@ impl Session {
         let unfinished = self.transaction.take().map(|open| screen::unfinished(&open.begun));
         self.tables.abandon();
         self.storage.settle().await;
+        if let Some(server) = &self.server {
+            server.close().await;
+        }
         unfinished.map_or(Ok(()), Err)
     }
 

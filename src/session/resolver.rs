@@ -34,6 +34,7 @@ pub(super) struct Resolver {
     frames: HashMap<String, LogicalPlan>,
     declared: HashMap<String, Declared>,
     in_transaction: bool,
+    server: Option<Arc<super::cluster::Server>>,
     privacy: Privacy,
 }
 
@@ -70,6 +71,7 @@ impl Resolver {
             },
             frames: session.frames.clone(),
             declared: session.settings.declared.clone(),
+            server: session.server.clone(),
             in_transaction: session.transaction.is_some(),
             privacy,
         }
@@ -79,7 +81,12 @@ impl Resolver {
         Planner::new(self, self.env.clone())
     }
 
+    pub fn has_frame(&self, name: &str) -> bool {
+        self.frames.contains_key(&name.to_lowercase())
+    }
+
     pub async fn open(&self, name: &Name, target: Resolved) -> Result<Opened> {
+        self.server.iter().try_for_each(|server| server.require_in_warehouse(&target))?;
         let pinned = self.tables.pin(&target.location).await?;
         let Ok(snapshot) = pinned.transaction.snapshot() else {
             return Err(self.catalog.unknown_table(name, &target).near(name.span));

@@ -19,7 +19,8 @@ pub fn rename(table: &str, path: &[String], to: &str) -> String {
 pub fn alterations(table: &str, old: &Definition, new: &Definition) -> Vec<String> {
     // A property may be what allows a change to a column, and a constraint may read a new column.
     let mut changes = properties(old, new);
-    changes.extend(constraints(old, new).map(|(name, _)| format!("DROP CONSTRAINT {name}")));
+    changes
+        .extend(constraints(old, new).map(|(name, _)| format!("DROP CONSTRAINT IF EXISTS {name}")));
     fields("", &as_fields(old), &as_fields(new), &mut changes);
     for column in &new.columns {
         details(old.position(&column.name).map(|at| &old.columns[at]), column, &mut changes);

@@ -19,32 +19,32 @@ pub fn create_table(name: &str, table: &Definition, location: Option<&str>) -> S
 }
 
 /// Creates the table. Masks and grants, which Databricks alone has, follow as statements of their own.
-pub fn create(table: &Table, new: &Definition) -> Vec<String> {
-    with_columns("CREATE TABLE IF NOT EXISTS", table, new)
-}
-
-fn with_columns(verb: &str, table: &Table, new: &Definition) -> Vec<String> {
+pub fn with_columns(verb: &str, table: &Table, new: &Definition) -> Vec<String> {
     let columns = new.columns.iter().map(column).join(",\n  ");
     let create = format!("{verb} {} (\n  {columns})\n{}", table.name, clauses(new, table.location));
-    let mut made = new.clone();
-    made.columns.iter_mut().for_each(|column| governance::record_mask(column, None));
-    governance::Access::default().record(&mut made);
-    [create].into_iter().chain(alter::alterations(table.name, &made, new)).collect()
+    [create].into_iter().chain(alter::alterations(table.name, &unprotected(new), new)).collect()
 }
 
-/// Replaces the table and its rows at once, as the source may read the old ones.
-pub fn replace(call: &WriterCall, table: &Table) -> Vec<String> {
+/// The definition without masks, grants and owner.
+pub fn unprotected(table: &Definition) -> Definition {
+    let mut table = table.clone();
+    table.columns.iter_mut().for_each(|column| governance::record_mask(column, None));
+    governance::Access::default().record(&mut table);
+    table
+}
+
+/// Makes the table and its rows in one statement, which is needed where the source may read the old ones.
+pub fn as_query(verb: &str, call: &WriterCall, table: &Table) -> Vec<String> {
     let new = &call.definition;
     let Some(rows) = call.action.load() else {
-        return with_columns("CREATE OR REPLACE TABLE", table, new);
+        return with_columns(verb, table, new);
     };
     let (clauses, rows) = (clauses(new, table.location), loaded_rows(call, rows));
-    let replace = format!("CREATE OR REPLACE TABLE {}\n{clauses}\nAS {rows}", table.name);
+    let create = format!("{verb} {}\n{clauses}\nAS {rows}", table.name);
     // A query gives its columns names and types, and nothing more.
     let columns = new.columns.iter().map(|column| Column::new(&column.name, column.ty.clone()));
-    let mut made = Definition { columns: columns.collect(), ..new.clone() };
-    governance::Access::default().record(&mut made);
-    [replace].into_iter().chain(alter::alterations(table.name, &made, new)).collect()
+    let made = Definition { columns: columns.collect(), ..unprotected(new) };
+    [create].into_iter().chain(alter::alterations(table.name, &made, new)).collect()
 }
 
 fn clauses(table: &Definition, location: Option<&str>) -> String {
@@ -101,4 +101,9 @@ pub fn data_type(ty: &SqlType) -> String {
         SqlType::Struct(fields) => format!("STRUCT<{}>", fields.iter().map(field).join(", ")),
         other => other.to_string(),
     }
+}
+
+/// The type that a query gives such values: no lengths, and no NOT NULL.
+pub fn plain_type(ty: &SqlType) -> SqlType {
+    SqlType::from_arrow(&ty.to_arrow()).unwrap_or_else(|_| ty.clone())
 }

@@ -1,0 +1,67 @@
+//! Statements for a cluster: sent to a Spark Connect server under `--engine`, or printed by `writ compile`.
+//!
+//! Both go the local way as far as that needs no rows: the same compiler, and the same planner over
+//! tables that are only outlines. So what is refused here is refused there. Then the names are
+//! rewritten for the other side, and the rules that need rows become queries.
+
+mod measure;
+mod outline;
+mod paper;
+mod places;
+mod prepare;
+mod send;
+mod server;
+mod write;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+
+pub(super) use self::server::Server;
+use crate::catalog::Resolved;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::storage::Location;
+use crate::store::Definition;
+
+/// Who the SQL is for.
+#[derive(Clone)]
+enum Audience {
+    Server(Arc<Server>),
+    /// A reader of the printed script, taken to be Databricks. Holds the tables that the script has defined.
+    Paper(Arc<Mutex<HashMap<Location, Definition>>>),
+}
+
+impl Audience {
+    /// Whether the table is in the other side's catalog, and not in the project's warehouse.
+    fn names(&self, table: &Resolved) -> bool {
+        match self {
+            Audience::Server(server) => server.names(table),
+            Audience::Paper(_) => true,
+        }
+    }
+
+    /// What is known of a table in the other side's catalog.
+    async fn definition(&self, table: &Resolved) -> Result<Option<Definition>> {
+        match self {
+            Audience::Server(server) => server.definition(table).await,
+            Audience::Paper(defined) => Ok(locked(defined).get(&table.location).cloned()),
+        }
+    }
+
+    /// Whether the other side has masks, grants and `read_files` of its own.
+    fn is_databricks(&self) -> bool {
+        match self {
+            Audience::Server(server) => server.kind() == server::Kind::Databricks,
+            Audience::Paper(_) => true,
+        }
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Refuses what rests on writ's own commits.
+fn refusal(what: &str, instead: &str) -> Diagnostic {
+    Diagnostic::unsupported(format_args!("{what} on a cluster")).help(instead)
+}

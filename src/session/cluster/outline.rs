@@ -1,0 +1,127 @@
+//! Answers a planner's questions for a cluster, whose tables have columns here and no rows.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use arrow::datatypes::{Field, Schema};
+use async_trait::async_trait;
+use datafusion::common::ScalarValue;
+
+use super::{Audience, locked, refusal};
+use crate::catalog::{Function, Relation, Resolved, Scope};
+use crate::compile;
+use crate::diagnostic::Result;
+use crate::files::Files;
+use crate::governance::{self, Access, Privilege};
+use crate::query::{Planner, Source, Sources, TableSource};
+use crate::session::resolver::Resolver;
+use crate::store::{Bound, Definition};
+use crate::syntax::Name;
+
+pub struct Outlines {
+    pub resolver: Resolver,
+    pub audience: Audience,
+    /// The declared variables that the statement reads.
+    pub variables: Mutex<BTreeSet<String>>,
+}
+
+impl Outlines {
+    pub fn new(resolver: Resolver, audience: &Audience) -> Self {
+        Self { resolver, audience: audience.clone(), variables: Mutex::default() }
+    }
+
+    pub fn planner(&self) -> Planner<'_> {
+        Planner::new(self, self.resolver.planner().env().clone())
+    }
+
+    /// The definition of a table of the other side's catalog, if it is there or can be taken to be.
+    pub async fn definition(&self, table: &Resolved) -> Result<Option<Definition>> {
+        let known = self.audience.definition(table).await?;
+        let is_presumed = matches!(self.audience, Audience::Paper(_))
+            || self.resolver.target.as_ref() == Some(&table.location);
+        match (known, &table.contract) {
+            (None, Some(contract)) if is_presumed => compile::outline(contract).map(Some),
+            (known, _) => Ok(known),
+        }
+    }
+
+    /// The table that a name stands for, if it is one of the other side's catalog.
+    fn named(&self, name: &Name, within: Option<&Scope>) -> Result<Option<Resolved>> {
+        let catalog = &self.resolver.catalog;
+        Ok(match catalog.relation(within.unwrap_or(catalog.scope()), name)? {
+            _ if matches!(&name.parts[..], [short] if self.resolver.has_frame(short)) => None,
+            Relation::Table(table) => Some(table).filter(|table| self.audience.names(table)),
+            Relation::View(_) => None,
+        })
+    }
+}
+
+#[async_trait]
+impl Sources for Outlines {
+    async fn relation(
+        &self,
+        name: &Name,
+        at: Option<Bound>,
+        within: Option<&Scope>,
+    ) -> Result<Source> {
+        let Some(table) = self.named(name, within)? else {
+            return self.resolver.relation(name, at, within).await;
+        };
+        let definition = match (self.definition(&table).await?, &self.audience) {
+            (Some(definition), _) => definition,
+            // The warehouse may have a table of that name to take the columns from.
+            (None, Audience::Paper(_)) => return self.resolver.relation(name, None, within).await,
+            (None, Audience::Server(_)) => {
+                return Err(self.resolver.catalog.unknown_table(name, &table).near(name.span));
+            }
+        };
+        let fields = definition
+            .columns
+            .iter()
+            .map(|column| Field::new(&column.name, column.ty.to_arrow(), true));
+        let mut source =
+            TableSource::empty(table.to_name(), Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+        // Nobody knows who will run a printed script.
+        if let Audience::Server(_) = self.audience {
+            let (contract, principal) =
+                (table.contract.as_deref(), self.resolver.catalog.project().principal());
+            Access::in_force(contract, None)?.require(
+                Privilege::Select,
+                principal,
+                &table.to_string(),
+            )?;
+            source.masks =
+                self.resolver.with_functions(&table, governance::masks(contract, None)?)?;
+        }
+        Ok(Source::Table(source))
+    }
+
+    async fn changes(
+        &self,
+        _: &Name,
+        _: Bound,
+        _: Option<Bound>,
+        _: Option<&Scope>,
+    ) -> Result<TableSource> {
+        Err(refusal("a write from `table_changes`", "run the statement without `--engine`"))
+    }
+
+    async fn function(&self, name: &Name, within: Option<&Scope>) -> Result<Option<Arc<Function>>> {
+        self.resolver.function(name, within).await
+    }
+
+    async fn files(
+        &self,
+        path: &str,
+        format: Option<String>,
+        options: Vec<(String, String)>,
+    ) -> Result<Files> {
+        self.resolver.files(path, format, options).await
+    }
+
+    fn variable(&self, name: &str) -> Option<ScalarValue> {
+        let value = self.resolver.variable(name)?;
+        locked(&self.variables).insert(name.to_lowercase());
+        Some(value)
+    }
+}
