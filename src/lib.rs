@@ -27,6 +27,6 @@ pub use datafusion;
 pub use diagnostic::{Code, Diagnostic, Result, Source};
 pub use project::ProjectOptions;
 pub use session::{
-    Control, Data, Frontend, Options, Outcome, Preview, Progress, Reply, Rows, Session,
+    Control, Data, Frontend, Options, Outcome, Preview, Progress, Reply, Rows, Session, TablePlan,
     TableWriter, Upsert, Verdict,
 };

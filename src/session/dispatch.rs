@@ -25,13 +25,13 @@ impl Run<'_> {
         let reply = match kind {
             StatementKind::Query(query) => Reply::Rows(self.query(query).await?),
             StatementKind::Write(write) => self.write(write).await?,
-            StatementKind::Catalog(_) => return Err(Diagnostic::unsupported("this statement yet")),
-            StatementKind::Inspect(_) => return Err(Diagnostic::unsupported("this statement yet")),
             StatementKind::Upkeep(upkeep) => self.upkeep(upkeep).await?,
+            StatementKind::Catalog(change) => self.change_catalog(change).await?,
+            StatementKind::Inspect(inspect) => self.inspect(inspect).await?,
             StatementKind::Setting(setting) => self.setting(setting).await?,
             StatementKind::Transaction(control) => self.transaction(*control).await?,
-            StatementKind::CreateContract { .. } => {
-                return Err(Diagnostic::unsupported("this statement yet"));
+            StatementKind::CreateContract { name, source } => {
+                self.create_contract(name, source).await?
             }
             StatementKind::Explain(explained) => Reply::Text(self.explain(explained).await?),
             StatementKind::DryRun(_) => {

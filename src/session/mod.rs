@@ -5,6 +5,7 @@
 //! changes a table ends in `land`, the one place that previews, rehearses or commits.
 
 mod assist;
+mod check;
 mod cluster;
 mod commit_info;
 mod control;
@@ -14,6 +15,7 @@ mod frame;
 mod frontend;
 mod land;
 mod options;
+mod plan;
 mod privacy;
 mod reply;
 mod resolver;
@@ -37,6 +39,7 @@ pub use self::control::{Control, Progress};
 pub use self::frame::Data;
 pub use self::frontend::{Frontend, Preview, Verdict};
 pub use self::options::Options;
+pub use self::plan::TablePlan;
 pub use self::reply::{Outcome, Reply};
 pub use self::rows::Rows;
 use self::run::Run;
@@ -105,9 +108,21 @@ pub struct Session {
 impl Session {
     /// Reads the project's settings and names its contracts. No table is touched.
     pub fn open(options: Options) -> Result<Self> {
-        let project = Arc::new(Project::open(&options.project)?);
+        Self::of(Project::open(&options.project)?, options)
+    }
+
+    /// Reads the settings and contracts again, as a shell does between statements.
+    pub fn reload(&mut self) -> Result<()> {
+        // A transaction keeps the rules that it began under, and a dry run the contracts that it made.
+        if self.transaction.is_none() && !self.options.dry_run {
+            self.catalog.set_project(Project::open(&self.options.project)?);
+        }
+        Ok(())
+    }
+
+    fn of(project: Project, options: Options) -> Result<Self> {
         let storage = Storage::new();
-        let mut catalog = Catalog::new(project, storage.clone());
+        let mut catalog = Catalog::new(Arc::new(project), storage.clone());
         if options.dry_run {
             catalog.keep_in_memory();
         }

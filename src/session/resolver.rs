@@ -30,7 +30,7 @@ pub(super) struct Resolver {
     /// The table being written, which reads as empty until it exists.
     pub target: Option<Location>,
     tables: Tables,
-    env: Env,
+    pub env: Env,
     frames: HashMap<String, LogicalPlan>,
     declared: HashMap<String, Declared>,
     in_transaction: bool,
@@ -145,7 +145,7 @@ impl Resolver {
         Ok(TableSource { name: opened.target.to_name(), provider: Arc::new(scan), masks })
     }
 
-    async fn exists(&self, location: &Location) -> Result<bool> {
+    pub async fn exists(&self, location: &Location) -> Result<bool> {
         let snapshot = self.tables.pin(location).await?.transaction.snapshot();
         Ok(snapshot.is_ok_and(|table| !governance::is_dropped(table.definition())))
     }

@@ -10,7 +10,7 @@ use super::privacy::Privacy;
 use super::resolver::{Opened, Resolver};
 use super::run_id::Mark;
 use super::{Frontend, Reply, Rows, Session};
-use crate::catalog::Resolved;
+use crate::catalog::{Catalog, Resolved};
 use crate::compile::{Policy, Target};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::governance::{Access, Privilege};
@@ -32,6 +32,8 @@ pub(super) struct Run<'a> {
     /// What the commit must record of the run id.
     pub mark: Option<Mark>,
     pub privacy: Privacy,
+    /// What `DRY RUN` puts back, however the statement ends.
+    pub catalog_before_trial: Option<Catalog>,
     /// Those of earlier tries too, so that none is shown twice.
     warnings: &'a mut Vec<Diagnostic>,
 }
@@ -74,6 +76,7 @@ impl<'a> Run<'a> {
             may_rerun: session.transaction.is_none(),
             mark: None,
             privacy: Privacy::default(),
+            catalog_before_trial: None,
             session,
             statement,
             frontend,
@@ -83,7 +86,10 @@ impl<'a> Run<'a> {
 
     /// Ties a result to its statement, and lets go of the tables unless a transaction holds them.
     pub fn conclude(self, result: Result<Reply>) -> Result<Reply> {
-        let Self { session, statement, privacy, .. } = self;
+        let Self { session, statement, privacy, catalog_before_trial, .. } = self;
+        if let Some(catalog) = catalog_before_trial {
+            session.catalog = catalog;
+        }
         if session.transaction.is_none() {
             session.tables.unpin();
         }

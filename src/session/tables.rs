@@ -89,6 +89,11 @@ impl Tables {
         self.state().rehearsed.entry(location.clone()).or_default().push((version, write));
     }
 
+    /// The tables that a dry run has written.
+    pub fn rehearsed(&self) -> Vec<Location> {
+        self.state().rehearsed.keys().cloned().collect()
+    }
+
     /// Lets the next statement see other writers' commits.
     pub fn unpin(&self) {
         self.state().pinned.clear();

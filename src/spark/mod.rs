@@ -29,6 +29,6 @@ pub use operators::{
     between, binary, case, comparable, comparison_operands, condition, in_list, like, may_fail,
     normalize, short_circuit, unary,
 };
-pub use typed::{Typed, compile, is_interval, type_name};
+pub use typed::{Typed, compile, is_interval, sql_type_name, type_name};
 pub use value::zone::Zone;
 pub(crate) use {cast::parse_value, kernel::Builder};

@@ -101,17 +101,19 @@ pub fn is_interval(ty: &DataType) -> bool {
 
 /// A type as `typeof` names it: `array<decimal(9,2)>`.
 pub fn type_name(ty: &DataType) -> String {
-    fn name(ty: &SqlType) -> String {
-        match ty {
-            SqlType::Array(element) => format!("array<{}>", name(element)),
-            SqlType::Map(key, value) => format!("map<{},{}>", name(key), name(value)),
-            SqlType::Struct(fields) => {
-                let fields =
-                    fields.iter().map(|field| format!("{}:{}", field.name, name(&field.ty)));
-                format!("struct<{}>", itertools::join(fields, ","))
-            }
-            atomic => atomic.to_string().to_lowercase(),
+    SqlType::from_arrow(ty).map_or_else(|_| ty.to_string(), |ty| sql_type_name(&ty))
+}
+
+/// The same for a declared type, as `DESCRIBE` shows it.
+pub fn sql_type_name(ty: &SqlType) -> String {
+    let name = sql_type_name;
+    match ty {
+        SqlType::Array(element) => format!("array<{}>", name(element)),
+        SqlType::Map(key, value) => format!("map<{},{}>", name(key), name(value)),
+        SqlType::Struct(fields) => {
+            let fields = fields.iter().map(|field| format!("{}:{}", field.name, name(&field.ty)));
+            format!("struct<{}>", itertools::join(fields, ","))
         }
+        atomic => atomic.to_string().to_lowercase(),
     }
-    SqlType::from_arrow(ty).map_or_else(|_| ty.to_string(), |ty| name(&ty))
 }

@@ -25,7 +25,7 @@ pub use name::Name;
 use parser::Parser;
 pub use parser::select_of;
 pub use print::{quote_name, quote_string, to_sql};
-pub use script::{is_complete, parse_generated, parse_script};
+pub use script::{is_complete, parse_each, parse_generated, parse_script};
 use sqlparser::ast::{DataType, ExceptSelectItem, Expr, Query};
 pub use statement::*;
 pub use summary::blank_literals;

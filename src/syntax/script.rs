@@ -26,34 +26,39 @@ pub(super) struct Origin {
 
 /// The statements of a script or an exported notebook. It stops at the first error.
 pub fn parse_script(source: Arc<Source>) -> Result<Vec<Statement>> {
-    let cells = notebook::cells(&source)?;
-    check_size(&source, &cells)?;
-    let mut cursor = Origin { offset: 0, location: Location::new(1, 1), magic: false };
     let mut statements = Vec::new();
+    parse_each(&source, |statement| statement.map(|statement| statements.push(statement)))?;
+    Ok(statements)
+}
+
+/// Hands each statement, or its error, to `take`, until that fails.
+pub fn parse_each(
+    source: &Arc<Source>,
+    mut take: impl FnMut(Result<Statement>) -> Result<()>,
+) -> Result<()> {
+    let cells = notebook::cells(source)?;
+    check_size(source, &cells)?;
+    let mut cursor = Origin { offset: 0, location: Location::new(1, 1), magic: false };
     for cell in cells {
         match cell {
             Cell::Run { range, kind } => {
-                statements.push(Statement {
-                    kind,
-                    span: source.span(range),
-                    unbound: None,
-                    summary: Arc::default(),
-                });
+                let span = source.span(range);
+                take(Ok(Statement { kind, span, unbound: None, summary: Arc::default() }))?;
             }
             Cell::Sql { range, magic } => {
                 for range in statement_ranges(&source.text, range, magic) {
                     cursor.advance(&source.text, range.start);
-                    statements.push(parse_statement(
-                        &source,
+                    take(parse_statement(
+                        source,
                         Origin { magic, ..cursor },
                         range.end,
                         Binding::Later,
-                    )?);
+                    ))?;
                 }
             }
         }
     }
-    Ok(statements)
+    Ok(())
 }
 
 /// One statement that a program has put together, in which nothing is a variable.

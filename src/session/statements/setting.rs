@@ -19,8 +19,8 @@ use crate::types::{STRING, SqlType};
 impl Run<'_> {
     pub(in crate::session) async fn setting(&mut self, setting: &Setting) -> Result<Reply> {
         match setting {
-            Setting::UseCatalog(name) => self.session.catalog.use_catalog(name)?,
-            Setting::UseSchema(name) => self.session.catalog.use_schema(name)?,
+            Setting::UseCatalog(name) => self.use_namespace(name, true).await?,
+            Setting::UseSchema(name) => self.use_namespace(name, false).await?,
             Setting::Show { key } => return self.show_settings(key.as_deref()),
             Setting::Declare { or_replace, names, ty, default } => {
                 self.declare(*or_replace, names, ty.as_ref(), default.as_ref()).await?;

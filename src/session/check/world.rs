@@ -1,0 +1,220 @@
+//! The tables as `check` imagines them: columns without rows.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use arrow::datatypes::{Field, Schema};
+use async_trait::async_trait;
+use datafusion::common::ScalarValue;
+use foldhash::{HashMap, HashSet};
+
+use crate::catalog::{Function, Relation, Resolved, Scope};
+use crate::contract::Contract;
+use crate::diagnostic::{Code, Diagnostic, Result, Severity};
+use crate::files::Files;
+use crate::governance;
+use crate::query::{Planner, Source, Sources, TableSource};
+use crate::session::Session;
+use crate::session::privacy::Privacy;
+use crate::session::resolver::Resolver;
+use crate::storage::Location;
+use crate::store::{Bound, Definition};
+use crate::syntax::Name;
+use crate::types::{self, STRING, SqlType};
+
+/// What the statements so far have done to tables.
+#[derive(Default)]
+pub struct World {
+    pub tables: HashMap<Location, Known>,
+    /// Views whose queries could not be planned, by name. Their readers are not blamed for it.
+    pub opaque_views: HashSet<String>,
+    /// A statement has created or chosen something whose name only a variable could tell.
+    pub has_unknown_names: bool,
+    /// That was a `USE`, so a short name may stand for any table.
+    pub has_unknown_scope: bool,
+}
+
+#[derive(Clone)]
+pub enum Known {
+    Defined(Definition),
+    /// It is there, with columns that only a run could tell.
+    Opaque,
+    Dropped(Box<Known>),
+    Absent,
+}
+
+/// What planning one statement has met that `check` cannot see into.
+#[derive(Default)]
+pub struct Doubts {
+    /// Planning stopped at such a thing, so its error is no fault.
+    pub stopped: bool,
+    /// A table was read that may have more columns, or other types, than its contract tells.
+    pub vague: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Answers a planner from the contracts and the [`World`].
+pub struct Imagined<'a> {
+    pub resolver: Resolver,
+    session: &'a Session,
+    world: &'a World,
+    doubts: Mutex<Doubts>,
+}
+
+impl<'a> Imagined<'a> {
+    pub fn new(session: &'a Session, world: &'a World) -> Self {
+        let resolver = Resolver::new(session, Privacy::default());
+        Self { resolver, session, world, doubts: Mutex::default() }
+    }
+
+    pub fn planner(&self) -> Planner<'_> {
+        Planner::new(self, self.resolver.env.clone())
+    }
+
+    pub fn doubts(&self) -> MutexGuard<'_, Doubts> {
+        self.doubts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends the planning of a statement, and blames nobody.
+    pub fn give_up(&self) -> Diagnostic {
+        self.doubts().stopped = true;
+        Diagnostic::internal("only a run can tell")
+    }
+
+    /// What is known of a table. For one with a contract, that contract stands in for the warehouse.
+    pub async fn known(&self, table: &Resolved) -> Option<Known> {
+        if table.contract.as_deref().is_some_and(is_vague) {
+            self.doubts().vague = true;
+        }
+        if let Some(known) = self.world.tables.get(&table.location) {
+            return Some(known.clone());
+        }
+        table.location.local_path().filter(|_| table.contract.is_none())?;
+        let found =
+            self.session.tables.pin(&table.location).await.ok()?.transaction.snapshot().ok()?;
+        (!governance::is_dropped(found.definition()))
+            .then(|| Known::Defined(found.definition().clone()))
+    }
+
+    /// The columns of a table that is read.
+    pub async fn columns(&self, name: &Name, table: &Resolved) -> Result<Vec<(String, SqlType)>> {
+        let is_target = self.resolver.target.as_ref() == Some(&table.location);
+        let missing = || self.resolver.catalog.unknown_table(name, table);
+        match (self.known(table).await, &table.contract) {
+            (Some(Known::Defined(definition)), _) => {
+                Ok(definition.columns.into_iter().map(|column| (column.name, column.ty)).collect())
+            }
+            (Some(Known::Dropped(_) | Known::Absent), _) if !is_target => Err(missing()),
+            (_, Some(contract)) => Ok(contract
+                .columns
+                .iter()
+                .map(|column| {
+                    (column.name.clone(), column.ty.settle(None).unwrap_or(SqlType::Void))
+                })
+                .collect()),
+            (None, None) if table.name.is_some() && !self.world.has_unknown_names && !is_target => {
+                let mut warning = missing().with_severity(Severity::Warning);
+                warning.message = format!(
+                    "{table} has no contract, and no script creates it, so its use is not checked"
+                );
+                warning.help.take_if(|help| !help.starts_with("did you"));
+                self.doubts().warnings.push(warning);
+                Err(self.give_up())
+            }
+            _ => Err(self.give_up()),
+        }
+    }
+
+    /// What a name stands for, unless that is unknown, or a faulty contract that has been reported.
+    pub fn find(&self, name: &Name, within: Option<&Scope>) -> Result<Relation> {
+        let catalog = &self.resolver.catalog;
+        if is_unbound(name) {
+            return Err(self.give_up());
+        }
+        match catalog.relation(within.unwrap_or(catalog.scope()), name) {
+            Err(error) if error.code == Code::Contract => Err(self.give_up()),
+            Err(error) if error.code == Code::Ambiguous && self.world.has_unknown_names => {
+                Err(self.give_up())
+            }
+            Ok(Relation::View(view))
+                if self.world.opaque_views.contains(&view.name.to_string()) =>
+            {
+                Err(self.give_up())
+            }
+            other => other,
+        }
+    }
+}
+
+/// Whether a name has a variable in it that has no value.
+pub fn is_unbound(name: &Name) -> bool {
+    name.parts
+        .iter()
+        .any(|part| part.contains("${") || part.starts_with(':') || part == "IDENTIFIER(..)")
+}
+
+fn is_vague(contract: &Contract) -> bool {
+    contract.merge_schema || contract.columns.iter().any(|column| column.ty.settle(None).is_none())
+}
+
+fn empty(table: &Resolved, columns: impl IntoIterator<Item = Field>) -> TableSource {
+    TableSource::empty(table.to_name(), Arc::new(Schema::new(Vec::from_iter(columns))))
+}
+
+fn fields(columns: Vec<(String, SqlType)>) -> impl Iterator<Item = Field> {
+    columns.into_iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true))
+}
+
+#[async_trait]
+impl Sources for Imagined<'_> {
+    async fn relation(
+        &self,
+        name: &Name,
+        _: Option<Bound>,
+        within: Option<&Scope>,
+    ) -> Result<Source> {
+        Ok(match self.find(name, within)? {
+            Relation::View(view) => Source::View(view),
+            Relation::Table(table) => {
+                Source::Table(empty(&table, fields(self.columns(name, &table).await?)))
+            }
+        })
+    }
+
+    async fn changes(
+        &self,
+        name: &Name,
+        _: Bound,
+        _: Option<Bound>,
+        within: Option<&Scope>,
+    ) -> Result<TableSource> {
+        let Relation::Table(table) = self.find(name, within)? else { return Err(self.give_up()) };
+        let feed = [
+            ("_change_type", STRING),
+            ("_commit_version", SqlType::BigInt.to_arrow()),
+            ("_commit_timestamp", types::timestamp()),
+        ];
+        let feed = feed.map(|(name, ty)| Field::new(name, ty, true));
+        Ok(empty(&table, fields(self.columns(name, &table).await?).chain(feed)))
+    }
+
+    async fn function(&self, name: &Name, within: Option<&Scope>) -> Result<Option<Arc<Function>>> {
+        match self.resolver.function(name, within).await {
+            Ok(None)
+                if is_unbound(name) || (self.world.has_unknown_names && name.parts.len() > 1) =>
+            {
+                Err(self.give_up())
+            }
+            Err(error) if error.code == Code::Contract => Err(self.give_up()),
+            other => other,
+        }
+    }
+
+    /// What a file holds today says nothing of the one that a run will find.
+    async fn files(&self, _: &str, _: Option<String>, _: Vec<(String, String)>) -> Result<Files> {
+        Err(self.give_up())
+    }
+
+    fn variable(&self, name: &str) -> Option<ScalarValue> {
+        self.resolver.variable(name)
+    }
+}
