@@ -2,6 +2,7 @@
 
 mod code;
 mod external;
+mod secrets;
 mod source;
 mod suggest;
 
@@ -9,6 +10,7 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 pub use code::{Code, Fault};
+pub use secrets::without_secrets;
 pub use source::{Source, Span};
 pub use suggest::{did_you_mean, nearest};
 

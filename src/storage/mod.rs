@@ -10,16 +10,20 @@ mod location;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use object_store::ObjectStore;
 use object_store::path::Path;
-use tokio::task::JoinHandle;
+use tokio::sync::watch;
 
 pub use local::{DRAFT_PREFIX, flush_folders, missing_folders};
 pub use location::Location;
 
 use crate::diagnostic::Result;
+
+/// How long to wait for clean-up, which a store that is down would never finish.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The object stores of a session, each opened on first use. Clones share them.
 #[derive(Debug, Clone, Default)]
@@ -30,7 +34,14 @@ struct State {
     stores: HashMap<String, Arc<dyn ObjectStore>>,
     /// Local folders that did not exist until this session wrote into them.
     new_folders: HashSet<PathBuf>,
-    deletions: Vec<JoinHandle<()>>,
+    /// Nothing is sent. Its receivers are the [`Pending`] tokens.
+    pending: watch::Sender<()>,
+}
+
+/// Held by whatever may still have files to delete. [`Storage::settle`] waits for all to be dropped.
+#[derive(Debug)]
+pub struct Pending {
+    _receiver: watch::Receiver<()>,
 }
 
 impl Storage {
@@ -85,14 +96,20 @@ impl Storage {
             (self.store(within), tokio::runtime::Handle::try_current())
         {
             let deletions = store.delete_stream(futures::stream::iter(files).map(Ok).boxed());
-            self.state().deletions.push(runtime.spawn(deletions.for_each(|_| async {})));
+            let pending = self.pending();
+            runtime.spawn(deletions.count().map(move |_| drop(pending)));
         }
     }
 
-    /// Waits until discarded files are gone.
+    pub fn pending(&self) -> Pending {
+        Pending { _receiver: self.state().pending.subscribe() }
+    }
+
+    /// Waits until abandoned files are gone. The tasks of a failed write end in their own time, and
+    /// its files go only with the last of them.
     pub async fn settle(&self) {
-        let deletions = std::mem::take(&mut self.state().deletions);
-        futures::future::join_all(deletions).await;
+        let pending = self.state().pending.clone();
+        _ = tokio::time::timeout(PATIENCE, pending.closed()).await;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -6,6 +6,7 @@ use object_store::path::Path;
 
 use super::log::Log;
 use super::{DataFile, Snapshot};
+use crate::storage::Pending;
 
 /// What one statement does to a table's files. A file that gets a new deletion vector is both
 /// removed and added.
@@ -29,11 +30,13 @@ pub struct StagedFiles(Arc<Tracked>);
 struct Tracked {
     log: Arc<Log>,
     paths: Mutex<Vec<Path>>,
+    _pending: Pending,
 }
 
 impl StagedFiles {
     pub fn new(table: &Snapshot) -> Self {
-        Self(Arc::new(Tracked { log: table.log.clone(), paths: Mutex::default() }))
+        let log = table.log.clone();
+        Self(Arc::new(Tracked { _pending: log.storage.pending(), log, paths: Mutex::default() }))
     }
 
     /// Takes charge of a file. Call it before the file or its folder is made.

@@ -8,7 +8,7 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents,
     SourceCode, SourceSpan, SpanContents, ThemeStyles,
 };
-use writ::diagnostic::{Diagnostic, Label, Severity};
+use writ::diagnostic::{without_secrets, Diagnostic, Label, Severity};
 
 use crate::cli::output::table;
 use crate::cli::text::{cut_end, cut_start, printable, printable_lines, terminal_width, width};
@@ -134,12 +134,16 @@ struct Excerpt {
 
 impl Excerpt {
     fn new(Label { span, text: label }: &Label, columns: usize) -> Self {
-        let whole = &span.source.text;
+        let text = &span.source.text;
+        let start = text[..span.range.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let end = text[span.range.end..].find('\n').map_or(text.len(), |rest| span.range.end + rest);
+        let lines = without_secrets(&text[start..end]);
+        let (before, rest) = lines.split_at(span.range.start - start);
+        let (marked, after) = rest.split_at(span.range.len());
         let clean =
             |line: &str| printable(&line.trim_end_matches('\r').replace('\t', "    ")).into_owned();
-        let before = clean(whole[..span.range.start].rsplit('\n').next().unwrap_or_default());
-        let after = clean(whole[span.range.end..].split('\n').next().unwrap_or_default());
-        let mut marked = span.text().split('\n').take(QUOTED_LINES + 1).map(clean).collect_vec();
+        let (before, after) = (clean(before), clean(after));
+        let mut marked = marked.split('\n').take(QUOTED_LINES + 1).map(clean).collect_vec();
 
         let first_width = marked.first().map_or(0, |line| width(line));
         let before = cut_start(&before, columns.saturating_sub(first_width + 10).max(columns / 3));

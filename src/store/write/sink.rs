@@ -34,7 +34,7 @@ impl Sink {
                     LocalFile { path, folders, handle: None, _staged: target.staged.clone() };
                 Self::Local(LocalSink { file, flushing: None })
             }
-            None => Self::Remote(Upload { store: target.snapshot.store(), path, parts: None }),
+            None => Self::Remote(Upload { store: target.snapshot.store(), path, parts: None, staged: target.staged.clone() }),
         }
     }
 
@@ -131,6 +131,8 @@ pub struct Upload {
     store: Arc<dyn ObjectStore>,
     path: Path,
     parts: Option<WriteMultipart>,
+    /// Kept until an abort is through, so that the session waits for it.
+    staged: StagedFiles,
 }
 
 impl Upload {
@@ -162,7 +164,8 @@ impl Drop for Upload {
     fn drop(&mut self) {
         // A store keeps the parts of an upload that is neither finished nor aborted, and bills for them.
         if let (Some(parts), Ok(runtime)) = (self.parts.take(), Handle::try_current()) {
-            runtime.spawn(parts.abort());
+            let staged = self.staged.clone();
+            runtime.spawn(async move { (parts.abort().await, drop(staged)) });
         }
     }
 }
