@@ -22,7 +22,10 @@ pub struct Span {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        let text: String = text.into();
+        // Lines that all end in a bare CR would otherwise be one line, and often one comment.
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
+        Arc::new(Self { name: name.into(), text })
     }
 
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {

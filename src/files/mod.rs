@@ -10,6 +10,7 @@ mod glob;
 mod infer;
 mod json;
 mod listing;
+mod misfit;
 mod names;
 mod notices;
 mod options;
@@ -18,6 +19,8 @@ mod paths;
 mod rows;
 mod scan;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod values;
 

@@ -117,7 +117,10 @@ const OPTIONS: &[(&[&str], &[Format], Setter)] = &[
     (&["mergeSchema"], ANY, set!(merge_schema = |text| flag(text)?)),
     (&["rescuedDataColumn"], ANY, set!(rescued_column = |text| Some(filled(text)?))),
     (&["schemaEvolutionMode"], ANY, |_, text| one_of(text, &["none"])),
-    (&["mode"], ANY, |_, text| one_of(text, &["FAILFAST", "PERMISSIVE"])),
+    (&["mode"], ANY, |_, text| {
+        let help = "writ drops no row; rescuedDataColumn sets aside the values that do not fit";
+        one_of(text, &["FAILFAST", "PERMISSIVE"]).map_err(|error| error.help(help))
+    }),
     (&["ignoreCorruptFiles"], ANY, |_, text| one_of(text, &["false"])),
     (&["ignoreMissingFiles"], ANY, |_, text| one_of(text, &["false"])),
     (&["pathGlobFilter", "fileNamePattern"], ANY, set!(name_filter = |text| Some(filled(text)?))),
@@ -153,6 +156,13 @@ const OPTIONS: &[(&[&str], &[Format], Setter)] = &[
         set!(spelling.local_timestamps = |text| Some(Pattern::for_reading(text)?)),
     ),
     (&["locale"], TEXT, set!(spelling.decimal_mark = |text| Some(DecimalMark::of(text)?))),
+    (&["samplingRatio"], TEXT, |_, text| one_of(text, &["1", "1.0"])),
+    (&["readerCaseSensitive"], ANY, |_, text| one_of(text, &["false"])),
+    (&["enforceSchema"], CSV, |_, text| one_of(text, &["false"])),
+    (&["preferDate"], CSV, |_, text| one_of(text, &["true"])),
+    (&["emptyValue"], CSV, |_, text| one_of(text, &[""])),
+    (&["nanValue"], CSV, |_, text| one_of(text, &["NaN"])),
+    (&["allowSingleQuotes"], JSON, |_, text| one_of(text, &["true"])),
     (&["header"], CSV, set!(header = |text| Some(flag(text)?))),
     (&["sep", "delimiter"], CSV, set!(separator = |text| Some(separator(text)?))),
     (&["quote"], CSV, set!(quote = |text| Some(character(text)?))),
@@ -210,7 +220,6 @@ impl Options {
     }
 }
 
-/// The name of every option.
 pub fn option_names() -> impl Iterator<Item = &'static str> {
     OPTIONS.iter().flat_map(|(names, ..)| names.iter().copied())
 }
@@ -243,7 +252,7 @@ fn one_of(text: &str, supported: &[&str]) -> Result<()> {
         return Ok(());
     }
     Err(Diagnostic::unsupported(format_args!("the value {text:?}")).help(format!(
-        "it can be {}; rescuedDataColumn sets aside the values that do not fit",
+        "here it is always {}",
         itertools::join(supported.iter().map(|value| format!("{value:?}")), " or ")
     )))
 }

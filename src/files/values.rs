@@ -7,14 +7,13 @@ use std::borrow::Cow;
 
 use arrow::datatypes::DataType::{self, *};
 
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::value::calendar;
 use crate::spark::value::decimal::{Decimal, DecimalText, power_of_ten};
 use crate::spark::value::pattern::Pattern;
 use crate::spark::value::timestamp::Written;
-use crate::spark::value::{quoted, trim_blanks};
+use crate::spark::value::trim_blanks;
 use crate::spark::{Value, Zone, parse_value};
-use crate::types::type_name;
 
 /// How a file writes its dates and numbers.
 pub struct Spelling {
@@ -81,57 +80,6 @@ impl Spelling {
             (None, true) => written(text)?.instant(self.zone),
             (None, false) => written(text)?.local(),
         }
-    }
-
-    /// Why a text does not fit its type, and what settles it.
-    #[cold]
-    pub fn misfit(&self, text: &str, ty: &DataType) -> Diagnostic {
-        const OTHER_TYPE: &str = "correct the value; or read the column as text, as in \
-            read_files(.., schemaHints => 'name STRING'), or set such values aside with rescuedDataColumn";
-        let bare = trim_blanks(text);
-        let is_number = DecimalText::new(bare).is_some();
-        let has_digits_and = |marks: &str| {
-            bare.contains(|c: char| c.is_ascii_digit())
-                && bare.chars().all(|c| c.is_ascii_digit() || marks.contains(c))
-        };
-        let (cause, help) = match ty {
-            _ if ty.is_integer() && is_number && bare.contains(['.', 'e', 'E']) => {
-                (": it is not written as a whole number", OTHER_TYPE)
-            }
-            _ if ty.is_numeric() && is_number && self.decimal_mark.is_none() => {
-                (": it is out of range", OTHER_TYPE)
-            }
-            _ if ty.is_numeric() && has_digits_and("+-.,' \u{a0}\u{202f}") => (
-                ": its marks could group digits or start a fraction",
-                "say which, as in read_files(.., locale => 'en-US') for 1,234.5 or locale => 'de-DE' for 1.234,5",
-            ),
-            Date32 => (
-                self.dates
-                    .as_ref()
-                    .map_or(": the order of its parts is not yyyy-MM-dd", |_| " under dateFormat"),
-                "give the pattern, as in read_files(.., dateFormat => 'dd/MM/yyyy')",
-            ),
-            Timestamp(..) => (
-                "",
-                "give the pattern, as in read_files(.., timestampFormat => 'dd/MM/yyyy HH:mm:ss')",
-            ),
-            _ => ("", OTHER_TYPE),
-        };
-        let is_null_word = ["null", "na", "n/a", "none", "nan", "\\n", "-", "#n/a"]
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(bare));
-        let (cause, help) = match ty {
-            _ if is_null_word => (
-                "",
-                "if it stands for NULL in a CSV file, say so with read_files(.., nullValue => '..')",
-            ),
-            Date32 if !has_digits_and("/.- :") || written_order(bare).is_some() => ("", help),
-            _ => (cause, help),
-        };
-        let problem = format!("is not a valid {}{cause}", type_name(ty));
-        Diagnostic::error(Code::FileValue, format!("{} {problem}", quoted(text)))
-            .discreetly(format!("the value {problem}"))
-            .help(help)
     }
 }
 
@@ -216,17 +164,10 @@ fn plain_date(text: &[u8]) -> Option<i64> {
 /// A whole date with the year first, and perhaps a time.
 fn written(text: &str) -> Option<Written> {
     let text = trim_blanks(text);
-    match written_order(text)? {
-        b'-' => Written::parse(text),
-        _ => Written::parse(&text.replacen('/', "-", 2)),
-    }
-}
-
-/// The mark between the parts of a date that starts with its year and has all three.
-fn written_order(text: &str) -> Option<u8> {
     match *text.as_bytes() {
-        [b'0'..=b'9', _, _, _, mark @ (b'-' | b'/'), _, second, third, ..] => {
-            (second == mark || third == mark).then_some(mark)
+        [b'0'..=b'9', _, _, _, b'-', _, a, b, ..] if a == b'-' || b == b'-' => Written::parse(text),
+        [b'0'..=b'9', _, _, _, b'/', _, a, b, ..] if a == b'/' || b == b'/' => {
+            Written::parse(&text.replacen('/', "-", 2))
         }
         _ => None,
     }

@@ -31,6 +31,8 @@ pub(super) struct Run<'a> {
     pub may_rerun: bool,
     /// What the commit must record of the run id.
     pub mark: Option<Mark>,
+    /// The marks of the files that a `COPY INTO` loads.
+    pub copied: Vec<(String, i64)>,
     pub privacy: Privacy,
     /// What `DRY RUN` puts back, however the statement ends.
     pub catalog_before_trial: Option<Catalog>,
@@ -75,6 +77,7 @@ impl<'a> Run<'a> {
             trial: false,
             may_rerun: session.transaction.is_none(),
             mark: None,
+            copied: Vec::new(),
             privacy: Privacy::default(),
             catalog_before_trial: None,
             session,

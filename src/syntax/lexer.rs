@@ -56,7 +56,10 @@ impl<'a> Lexer<'a> {
         loop {
             let rest = self.text[self.at..].trim_start_matches(is_space);
             self.at = self.text.len() - rest.len();
-            if !(self.magic && rest.starts_with(MAGIC) && self.text[..self.at].ends_with('\n')) {
+            if !(self.magic
+                && rest.starts_with(MAGIC)
+                && self.text[..self.at].ends_with(['\n', '\r']))
+            {
                 return;
             }
             self.at += MAGIC.len();

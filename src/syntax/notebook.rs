@@ -44,7 +44,7 @@ fn is_separator(line: &str) -> bool {
 /// The lines that are not blank, without the white space around them.
 fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let mut next = range.start;
-    text[range].split_inclusive('\n').filter_map(move |line| {
+    text[range].split_inclusive(['\n', '\r']).filter_map(move |line| {
         next += line.len();
         let start = next - line.trim_start_matches(is_space).len();
         let length = line.trim_matches(is_space).len();

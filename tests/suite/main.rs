@@ -3,6 +3,7 @@
 mod assist;
 mod command_line;
 mod docs;
+mod files;
 mod scripts;
 mod shell;
 mod support;

@@ -8,7 +8,7 @@ use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents,
     SourceCode, SourceSpan, SpanContents, ThemeStyles,
 };
-use writ::diagnostic::{without_secrets, Diagnostic, Label, Severity};
+use writ::diagnostic::{Diagnostic, Label, Severity, without_secrets};
 
 use crate::cli::output::table;
 use crate::cli::text::{cut_end, cut_start, printable, printable_lines, terminal_width, width};
@@ -136,7 +136,8 @@ impl Excerpt {
     fn new(Label { span, text: label }: &Label, columns: usize) -> Self {
         let text = &span.source.text;
         let start = text[..span.range.start].rfind('\n').map_or(0, |newline| newline + 1);
-        let end = text[span.range.end..].find('\n').map_or(text.len(), |rest| span.range.end + rest);
+        let end =
+            text[span.range.end..].find('\n').map_or(text.len(), |rest| span.range.end + rest);
         let lines = without_secrets(&text[start..end]);
         let (before, rest) = lines.split_at(span.range.start - start);
         let (marked, after) = rest.split_at(span.range.len());

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::records::{Cell, Dialect, Malformed, Records};
+use super::records::{Dialect, Malformed, Records};
+use super::title::{MAX_TITLE_ROWS, Row, count_titles};
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
-use crate::files::infer::Kind;
 use crate::files::options::Options;
 use crate::files::text::{self, Start, line_breaks};
 use crate::files::{Source, SourceFile};
@@ -14,7 +14,6 @@ use crate::files::{Source, SourceFile};
 const FIRST_LOOK: usize = 64 << 10;
 const LONGEST_LOOK: usize = 16 << 20;
 const SAMPLE_ROWS: usize = 100;
-const MAX_TITLE_ROWS: usize = 20;
 const MAX_COLUMNS: usize = 20_480;
 
 pub struct Head {
@@ -107,24 +106,6 @@ fn choose<'a>(
     }
 }
 
-struct Row<'a> {
-    cells: Vec<Cell<'a>>,
-    start: usize,
-    end: usize,
-    follows_blank: bool,
-}
-
-impl Row<'_> {
-    /// The cells up to the last one that holds something.
-    fn width(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
-    }
-
-    fn has(&self, test: impl Fn(&Cell) -> bool) -> bool {
-        self.cells.iter().any(test)
-    }
-}
-
 /// The first rows of a file in one dialect.
 struct Reading<'a> {
     dialect: &'a Dialect,
@@ -169,60 +150,19 @@ impl<'a> Reading<'a> {
             }
         }
         if options.header != Some(false) && options.skip_rows.is_none() {
-            reading.titles = reading.count_titles(options);
+            reading.titles = count_titles(&reading.rows, options);
         }
         reading
-    }
-
-    /// Rows above the header are narrower than it, and hold one cell each or end in a blank row.
-    fn count_titles(&self, options: &Options) -> usize {
-        let Some(first) = self.rows.first() else { return 0 };
-        let is_value = |cell: &Cell| is_value(cell, options);
-        let is_header = |&titles: &usize| {
-            let (above, [header, rows @ ..]) = self.rows.split_at(titles) else { return false };
-            let is_prose = |row: &Row| {
-                row.width() <= 1
-                    || row.cells[0].raw.starts_with('#')
-                    || row.cells[1..]
-                        .iter()
-                        .all(|cell| cell.is_blank() || cell.raw.starts_with(' '))
-            };
-            let is_titled = above.iter().all(|row| row.width() < header.width())
-                && (header.follows_blank || above.iter().all(is_prose));
-            let is_named = !header.has(is_value)
-                && header.cells[..header.width()].iter().skip(1).all(|cell| !cell.is_blank());
-            // `tags` over `a;b` and `c;d` is a sound file of one column, unless something says otherwise.
-            let is_evident = header.follows_blank
-                || first.cells[0].raw.trim().contains(' ')
-                || rows.iter().any(|row| row.has(is_value));
-            is_titled
-                && is_named
-                && is_evident
-                && rows.iter().all(|row| row.width() <= header.cells.len())
-        };
-        if first.width() > 1
-            && self.agreement(0) == self.rows.len()
-            && first.width() == first.cells.len()
-        {
-            return 0;
-        }
-        (1..self.rows.len().min(MAX_TITLE_ROWS)).find(is_header).unwrap_or(0)
     }
 
     fn width(&self) -> usize {
         self.rows.get(self.titles).map_or(0, Row::width)
     }
 
-    /// How many rows fit a header at this place, counting those above it.
-    fn agreement(&self, titles: usize) -> usize {
-        let Some([header, rows @ ..]) = self.rows.get(titles..) else { return 0 };
-        let fits =
-            |row: &&Row| row.width() <= header.cells.len() && row.cells.len() >= header.width();
-        titles + 1 + rows.iter().filter(fits).count()
-    }
-
     fn merit(&self) -> (bool, bool, usize, usize) {
-        let share = self.agreement(self.titles) * SAMPLE_ROWS / self.rows.len().max(1);
+        let misfits =
+            self.rows.iter().skip(self.titles).filter(|row| !row.fits(&self.rows[self.titles]));
+        let share = SAMPLE_ROWS - misfits.count() * SAMPLE_ROWS / self.rows.len().max(1);
         (self.width() > 1, self.malformed.is_none(), share, self.width())
     }
 
@@ -292,7 +232,7 @@ impl<'a> Reading<'a> {
                 message,
                 format!("read_files(.., skipRows => {}) does so without this notice", self.titles),
             )
-        } else if options.header.is_none() && header.has(|cell| is_value(cell, options)) {
+        } else if options.header.is_none() && header.has_values(options) {
             let message =
                 format!("{shown}: line {line} was taken for the header, but looks like data");
             (
@@ -308,13 +248,4 @@ impl<'a> Reading<'a> {
 
 fn unnamed(position: usize) -> String {
     format!("_c{position}")
-}
-
-/// Whether a cell is a number or a date, as no column's name is unless it is a year.
-fn is_value(cell: &Cell, options: &Options) -> bool {
-    let text = cell.raw.trim();
-    let is_year = text.parse::<u16>().is_ok_and(|year| (1900..2100).contains(&year));
-    let is_digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    !is_year
-        && (is_digits || !matches!(Kind::of(text, &options.spelling), Kind::Nothing | Kind::Text))
 }

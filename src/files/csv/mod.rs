@@ -2,6 +2,7 @@
 
 mod head;
 mod records;
+mod title;
 
 use std::borrow::Cow;
 use std::sync::Arc;

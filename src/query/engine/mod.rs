@@ -164,6 +164,8 @@ impl Engine {
         let options = config.options_mut();
         options.execution.skip_physical_aggregate_schema_check = true;
         // No scan here takes filters that are made while the query runs.
+        // A few rows are not worth dealing out, and so keep the order of their files.
+        options.execution.use_row_number_estimates_to_optimize_partitioning = true;
         options.optimizer.enable_dynamic_filter_pushdown = false;
         options.optimizer.enable_join_dynamic_filter_pushdown = false;
         options.optimizer.enable_topk_dynamic_filter_pushdown = false;

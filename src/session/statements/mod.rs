@@ -1,6 +1,7 @@
 //! What each kind of statement does, as methods of a `Run`.
 
 pub(super) mod catalog;
+mod copy_into;
 mod create_contract;
 mod describe;
 mod explain;

@@ -31,6 +31,9 @@ impl Run<'_> {
             return self.create_external(write, create, target).await;
         }
         let writable = self.open_target(write, target).await?;
+        if let WriteKind::CopyInto(copy) = &write.kind {
+            return self.copy_into(write, copy, writable).await;
+        }
         let resolver = self.resolver_for(&writable);
         self.carry_out(write, writable, &resolver, resolver.planner()).await
     }
@@ -112,6 +115,7 @@ impl Run<'_> {
             self.warn(if may_read { warning } else { without_rows(warning) })?;
         }
         writable.transaction = staged.transaction;
+        self.record_copies(&call, &mut writable.transaction)?;
         let change = Change {
             call: call.name(),
             operation: operation(write, &call),

@@ -34,7 +34,12 @@ impl Sink {
                     LocalFile { path, folders, handle: None, _staged: target.staged.clone() };
                 Self::Local(LocalSink { file, flushing: None })
             }
-            None => Self::Remote(Upload { store: target.snapshot.store(), path, parts: None, staged: target.staged.clone() }),
+            None => Self::Remote(Upload {
+                store: target.snapshot.store(),
+                path,
+                parts: None,
+                staged: target.staged.clone(),
+            }),
         }
     }
 

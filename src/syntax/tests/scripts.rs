@@ -86,7 +86,11 @@ SELECT 1
 
 -- MAGIC %run \"./my setup\" $env=\"dev\"
 ";
-    for notebook in [notebook.to_string(), format!("\u{feff}{}", notebook.replace('\n', "\r\n"))] {
+    for notebook in [
+        notebook.to_string(),
+        format!("\u{feff}{}", notebook.replace('\n', "\r\n")),
+        notebook.replace('\n', "\r"),
+    ] {
         assert_eq!(texts(&notebook)[..3], ["SELECT 1", "SELECT 'a\\nb'", "SELECT 3"]);
         let run = StatementKind::Run {
             path: "./my setup".into(),
