@@ -176,12 +176,9 @@ impl Engine {
         let mut rules = PhysicalOptimizer::new().rules;
         // The logical plan has its filters where they belong, and in an order that matters.
         rules.retain(|rule| !rule.name().starts_with("FilterPushdown"));
-        let after_choice_of_sides =
-            rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |at| at + 1);
-        rules.insert(
-            after_choice_of_sides,
-            Arc::new(JoinBySize { memory_limit: self.memory_limit() }),
-        );
+        for rule in rules.iter_mut().filter(|rule| rule.name() == "join_selection") {
+            *rule = Arc::new(JoinBySize { memory_limit: self.memory_limit() });
+        }
         SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(self.0.runtime.clone())
