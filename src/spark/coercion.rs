@@ -81,12 +81,8 @@ pub(super) fn wider_alike(a: &DataType, b: &DataType) -> Option<DataType> {
 
 /// Like [`wider_alike`], where a decimal goes only with integers that it holds.
 pub(super) fn tightest(a: &DataType, b: &DataType) -> Option<DataType> {
-    wider(a, b).filter(|_| are_close(a, b))
-}
-
-pub(super) fn are_close(a: &DataType, b: &DataType) -> bool {
     let holds = |a: &DataType, b: &DataType| !a.is_decimal() || b.is_integer() && is_widening(b, a);
-    pairwise(a, b, &|a, b| a.is_string() == b.is_string() && holds(a, b) && holds(b, a))
+    wider_alike(a, b).filter(|_| pairwise(a, b, &|a, b| holds(a, b) && holds(b, a)))
 }
 
 /// Whether `test` passes wherever two types of one shape differ, but for NULL.

@@ -4,6 +4,7 @@ mod assist;
 mod command_line;
 mod docs;
 mod files;
+mod oracle;
 mod scripts;
 mod shell;
 mod support;

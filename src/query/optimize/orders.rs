@@ -22,7 +22,7 @@ pub fn keep_orders(plan: LogicalPlan) -> Result<(LogicalPlan, bool)> {
 }
 
 fn sees_order(aggregate: &Expr) -> bool {
-    let is_blind = |name| matches!(name, "count" | "sum" | "avg" | "min" | "max");
+    let is_blind = |name| matches!(name, "count" | "spark_sum" | "spark_avg" | "min" | "max");
     !matches!(node::unaliased(aggregate), Expr::AggregateFunction(call) if is_blind(call.func.name()))
 }
 

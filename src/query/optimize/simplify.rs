@@ -40,7 +40,7 @@ fn step(expr: Expr) -> Expr {
     }
     match expr {
         // Its left side is evaluated first, whatever the right side would settle.
-        Expr::BinaryExpr(BinaryExpr { ref left, op: _, ref right })
+        Expr::BinaryExpr(BinaryExpr { ref left, op: Operator::And | Operator::Or, ref right })
             if right.as_literal().is_some()
                 && Typed::new((**left).clone(), DataType::Null).constant().is_err() =>
         {

@@ -53,8 +53,9 @@ pub const FUNCTIONS: &[Function] = &[
         call.args.insert(1, Typed::literal(1));
         insert(call)
     }),
-    function("array_insert", "array, position INT, value", insert),
-    function("array_repeat", "value, count INT", |call| {
+    function("array_insert", "array, position, value", insert),
+    function("array_repeat", "value, count", |mut call| {
+        call.plain_int(1)?;
         let ty = array_of(call.args[0].ty.clone());
         call.with_nulls(ty, |row| {
             let Some(count) = row.arg(1).present() else { return Ok(Value::Null) };
@@ -148,10 +149,7 @@ fn element_at(mut call: Call) -> Result<Typed> {
         return Ok(map::value_at(map, key));
     }
     let (ty, trying) = (call.element(0)?, call.is_try());
-    if !matches!(call.args[1].ty, Int8 | Int16 | Int32) {
-        return Err(call.wrong_type(1, "INT"));
-    }
-    call.cast(1, &Int32)?;
+    call.plain_int(1)?;
     // Position 0 is an error even for try_element_at.
     Ok(Rows::of(ty).call(call.name, call.args, move |row| {
         match nth(row.arg(0), position(row.arg(0), row.long(1))?) {
@@ -163,6 +161,7 @@ fn element_at(mut call: Call) -> Result<Typed> {
 
 /// A position past either end is reached by adding NULLs.
 fn insert(mut call: Call) -> Result<Typed> {
+    call.plain_int(1)?;
     let ty = with_element(&mut call, 2)?;
     call.with_nulls(ty, |row| {
         let (Some(array), Some(at)) = (row.arg(0).present(), row.arg(1).present()) else {

@@ -7,22 +7,22 @@ use itertools::Itertools;
 
 use super::{Call, Function, function};
 use crate::diagnostic::Result;
-use crate::spark::Typed;
 use crate::spark::coercion::{tightest, wider_alike};
 use crate::spark::kernel::{Cell, Value};
 use crate::spark::operators::require_order;
+use crate::spark::{Typed, comparable};
 use crate::types::{array_of, type_name};
 
 pub const FUNCTIONS: &[Function] = &[
     function("array_contains", "array, value", |mut call| {
-        sought(&mut call, wider_alike)?;
+        sought(&mut call)?;
         call.strict(Boolean, |row| {
             let found = row.arg(0).items().contains(&row.arg(1));
             Ok((found || !row.arg(0).items().any(Cell::is_null)).then_some(found))
         })
     }),
     function("array_position", "array, value", |mut call| {
-        sought(&mut call, tightest)?;
+        require_order(&with_element(&mut call, 1)?)?;
         call.strict(Int64, |row| {
             Ok(row.arg(0).items().position(|item| item == row.arg(1)).map_or(0, |index| index + 1))
         })
@@ -44,7 +44,10 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(row.arg(0).items().filter_map(Cell::present).rev().max().into())
         })
     }),
-    function("sort_array", "array, [ascending BOOLEAN]", |call| {
+    function("sort_array", "array, [ascending]", |call| {
+        if call.args.get(1).is_some_and(|ascending| ascending.ty != Boolean) {
+            return Err(call.wrong_type(1, "BOOLEAN"));
+        }
         let ty = array_of(ordered_element(&call)?);
         call.borrowing(ty, |row| {
             let ascending = row.optional(1).is_none_or(Cell::bool);
@@ -55,7 +58,8 @@ pub const FUNCTIONS: &[Function] = &[
                 .collect())
         })
     }),
-    function("array_distinct", "array", |call| {
+    function("array_distinct", "array", |mut call| {
+        call.args[0] = comparable(call.args[0].clone());
         let ty = array_of(ordered_element(&call)?);
         call.borrowing(ty, |row| Ok(row.arg(0).items().unique().collect()))
     }),
@@ -101,13 +105,13 @@ pub(super) fn with_element(call: &mut Call, index: usize) -> Result<DataType> {
     unify_element(call, index, tightest)
 }
 
-fn sought(call: &mut Call, common: Common) -> Result<()> {
+fn sought(call: &mut Call) -> Result<()> {
     if call.args[1].ty.is_null() {
         return Err(call
             .wrong_type(1, "a value to look for")
             .help("exists(array, x -> x IS NULL) looks for NULL"));
     }
-    require_order(&unify_element(call, 1, common)?)
+    require_order(&unify_element(call, 1, wider_alike)?)
 }
 
 fn two_sets(call: &mut Call) -> Result<DataType> {
@@ -115,6 +119,7 @@ fn two_sets(call: &mut Call) -> Result<DataType> {
     let ty = array_of(element.ok_or_else(|| call.wrong_type(1, &type_name(&call.args[0].ty)))?);
     call.cast(0, &ty)?;
     call.cast(1, &ty)?;
+    call.args = call.args.drain(..).map(comparable).collect();
     Ok(ty)
 }
 

@@ -203,6 +203,14 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// Casts an argument to INT, where Spark takes no other type but a narrower one.
+    pub fn plain_int(&mut self, index: usize) -> Result<()> {
+        if !matches!(self.args[index].ty, DataType::Int8 | DataType::Int16 | DataType::Int32) {
+            return Err(self.wrong_type(index, "INT"));
+        }
+        self.cast(index, &DataType::Int32)
+    }
+
     /// The element type of an argument that must be an array.
     pub fn element(&self, index: usize) -> Result<DataType> {
         match &self.args[index].ty {

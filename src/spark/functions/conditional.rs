@@ -1,11 +1,14 @@
 //! Functions that choose between values, test for NULL, or raise errors.
 
+use std::collections::VecDeque;
+
 use arrow::array::{Array, ArrayRef, make_comparator};
 use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType::{Boolean, Null};
 use datafusion::logical_expr::Operator;
 
+use super::lambda::{is_repeatable, share};
 use super::{Call, Function, function};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::kernel::{Rows, kernel, volatile_kernel};
@@ -64,30 +67,35 @@ pub const FUNCTIONS: &[Function] = &[
 
 fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
     let mut values = unify(values, zone)?;
-    // A CASE names each value twice, and a volatile one would differ the second time.
-    if values.iter().rev().skip(1).any(|value| value.expr.is_volatile()) {
-        let ty = values[0].ty.clone();
-        return Ok(kernel("coalesce", values, ty, |arrays| {
-            pick(arrays, |row| arrays.iter().position(|array| array.is_valid(row)).unwrap_or(0))
-        }));
+    let is_present = |value: Typed| (Typed::boolean(value.expr.clone().is_not_null()), value);
+    // It is built from the last value back, as one CASE for each run of values that can be repeated.
+    let (mut rest, mut branches) = (values.pop(), VecDeque::new());
+    while let Some(value) = values.pop() {
+        if is_repeatable(&value) {
+            branches.push_front(is_present(value));
+            continue;
+        }
+        let later = std::mem::take(&mut branches);
+        rest = Some(share(value, |value| {
+            case([is_present(value)].into_iter().chain(later).collect(), rest, zone)
+        })?);
     }
-    let last = values.pop();
-    let branches =
-        values.into_iter().map(|value| (Typed::boolean(value.expr.clone().is_not_null()), value));
-    case(branches.collect(), last, zone)
+    case(branches.into(), rest, zone)
 }
 
 /// `decode(value, search, result, .., default)`, where NULL matches NULL.
 pub(super) fn decode(call: Call) -> Result<Typed> {
     let zone = call.env.zone;
     let (pairs, default) = call.args[1..].as_chunks::<2>();
-    let branch = |[search, result]: &[Typed; 2]| {
-        Ok((
-            compare(Operator::IsNotDistinctFrom, call.args[0].clone(), search.clone(), zone)?,
-            result.clone(),
-        ))
-    };
-    case(pairs.iter().map(branch).collect::<Result<_>>()?, default.first().cloned(), zone)
+    share(call.args[0].clone(), |value| {
+        let branch = |[search, result]: &[Typed; 2]| {
+            Ok((
+                compare(Operator::IsNotDistinctFrom, value.clone(), search.clone(), zone)?,
+                result.clone(),
+            ))
+        };
+        case(pairs.iter().map(branch).collect::<Result<_>>()?, default.first().cloned(), zone)
+    })
 }
 
 /// For each row, the value of the array that `choose` names.
@@ -97,8 +105,10 @@ fn pick(arrays: &[ArrayRef], choose: impl Fn(usize) -> usize) -> Result<ArrayRef
 }
 
 fn null_if(value: &Typed, other: Typed, zone: Zone) -> Result<Typed> {
-    let equal = compare(Operator::Eq, value.clone(), other, zone)?;
-    case(vec![(equal, Typed::null(&value.ty))], Some(value.clone()), zone)
+    share(value.clone(), |value| {
+        let equal = compare(Operator::Eq, value.clone(), other, zone)?;
+        case(vec![(equal, Typed::null(&value.ty))], Some(value), zone)
+    })
 }
 
 /// The greatest or the least value that is not NULL.

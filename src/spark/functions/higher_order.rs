@@ -15,7 +15,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::coercion::wider_alike;
 use crate::spark::kernel::{Cell, Lists, Row, Rows, Value};
 use crate::spark::value::invalid;
-use crate::spark::{Typed, Zone, coerce, condition};
+use crate::spark::{Typed, Zone, coerce};
 use crate::types::{array_of, map_of, struct_of, type_name};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -158,6 +158,10 @@ fn until_settled(
     Ok(std::sync::Arc::new(
         (0..rows.len()).map(result).collect::<Result<arrow::array::BooleanArray>>()?,
     ))
+}
+
+fn condition(result: Typed) -> Result<Typed> {
+    giving(&Boolean, result, "compare the value with something, as in `x -> x <> 0`")
 }
 
 /// Checks that a lambda gives the type that it must.

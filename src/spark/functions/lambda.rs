@@ -64,7 +64,6 @@ impl Lambdas<'_> {
         types: &[DataType],
         fit: impl FnOnce(Typed) -> Result<Typed>,
     ) -> Result<Lambda> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
         if self.parameters[index].take() != Some(types.len()) {
             let wanted = counted(types.len() as u64, "parameter");
             let message =
@@ -72,27 +71,9 @@ impl Lambdas<'_> {
             return Err(Diagnostic::error(Code::TypeMismatch, message)
                 .help("a lambda is written `x -> x + 1`, or `(a, b) -> a + b`"));
         }
-        let variable = |ty: &DataType| {
-            let name = SERIAL.fetch_add(1, Ordering::Relaxed).to_string();
-            Typed::new(Expr::LambdaVariable(LambdaVariable::new(name, None)), ty.clone())
-        };
-        let variables: Vec<_> = types.iter().map(variable).collect();
-        let Typed { expr, ty } = fit((self.body)(index, variables.clone())?)?;
-        let mut inputs: Vec<_> = variables.into_iter().map(|variable| variable.expr).collect();
-        let body = read_inputs(expr, &mut inputs)?;
-        let (variables, captured) = inputs.split_at(types.len());
-        if captured
-            .iter()
-            .any(|input| matches!(input.exists(|part| Ok(variables.contains(part))), Ok(true)))
-        {
-            return Err(Diagnostic::unsupported(
-                "a lambda's parameter in an aggregate, a window or a subquery",
-            ));
-        }
-        let first = call.args.len();
-        call.args.extend(captured.iter().map(|input| Typed::new(input.clone(), DataType::Null)));
-        self.bodies.push(body.clone());
-        Ok(Lambda { ty, body, captured: first..call.args.len(), compiled: OnceLock::new() })
+        let lambda = Lambda::new(types, &mut call.args, |values| fit((self.body)(index, values)?))?;
+        self.bodies.push(lambda.body.clone());
+        Ok(lambda)
     }
 
     /// The call as a function of whole arrays.
@@ -102,19 +83,54 @@ impl Lambdas<'_> {
         ty: DataType,
         run: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Result<Typed> {
-        // The name tells apart the calls that differ only in their lambdas.
-        let mut hasher = DefaultHasher::new();
-        self.bodies.hash(&mut hasher);
-        let name = format!("{}_{:x}", call.name, hasher.finish());
         if let Some(index) = self.parameters.iter().position(Option::is_some) {
             let message = format!("argument {} of `{}` may not be a lambda", index + 1, call.name);
             return Err(Diagnostic::error(Code::TypeMismatch, message));
         }
-        Ok(match self.bodies.iter().any(Expr::is_volatile) {
-            true => volatile_kernel(&name, call.args, ty, move |arrays, _| run(arrays)),
-            false => kernel(&name, call.args, ty, run),
-        })
+        Ok(kernel_with(call.name, &self.bodies, call.args, ty, run))
     }
+}
+
+/// A kernel that runs these bodies.
+fn kernel_with(
+    name: &str,
+    bodies: &[Expr],
+    args: Vec<Typed>,
+    ty: DataType,
+    run: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
+) -> Typed {
+    // The name tells apart the calls that differ only in their bodies.
+    let mut hasher = DefaultHasher::new();
+    bodies.hash(&mut hasher);
+    let name = format!("{name}_{:x}", hasher.finish());
+    match bodies.iter().any(Expr::is_volatile) {
+        true => volatile_kernel(&name, args, ty, move |arrays, _| run(arrays)),
+        false => kernel(&name, args, ty, run),
+    }
+}
+
+/// Whether a value may simply be written twice. A random one would differ, and large ones would
+/// double at each level of nesting.
+pub fn is_repeatable(value: &Typed) -> bool {
+    let mut nodes = 0;
+    let too_much = value.expr.exists(|node| {
+        nodes += 1;
+        Ok(nodes > 64 || node.is_volatile_node())
+    });
+    matches!(too_much, Ok(false))
+}
+
+/// An expression that may name `value` several times, and still has only one of it.
+pub fn share(value: Typed, body: impl FnOnce(Typed) -> Result<Typed>) -> Result<Typed> {
+    if is_repeatable(&value) {
+        return body(value);
+    }
+    let (types, mut args) = ([value.ty.clone()], vec![value]);
+    let lambda = Lambda::new(&types, &mut args, |mut values| body(values.remove(0)))?;
+    let (bodies, ty) = ([lambda.body.clone()], lambda.ty.clone());
+    Ok(kernel_with("with_value", &bodies, args, ty, move |args| {
+        lambda.run(vec![args[0].clone()], args, &(0..args[0].len() as u32).collect())
+    }))
 }
 
 /// Makes a body read each of its inputs from the column of that number, and adds those not yet listed.
@@ -141,6 +157,34 @@ pub struct Lambda {
 }
 
 impl Lambda {
+    /// A lambda with parameters of these types. What its body takes from the query is added to `args`.
+    fn new(
+        types: &[DataType],
+        args: &mut Vec<Typed>,
+        body: impl FnOnce(Vec<Typed>) -> Result<Typed>,
+    ) -> Result<Self> {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let variable = |ty: &DataType| {
+            let name = SERIAL.fetch_add(1, Ordering::Relaxed).to_string();
+            Typed::new(Expr::LambdaVariable(LambdaVariable::new(name, None)), ty.clone())
+        };
+        let variables: Vec<_> = types.iter().map(variable).collect();
+        let Typed { expr, ty } = body(variables.clone())?;
+        let mut inputs: Vec<_> = variables.into_iter().map(|variable| variable.expr).collect();
+        let body = read_inputs(expr, &mut inputs)?;
+        let (variables, captured) = inputs.split_at(types.len());
+        let holds_variable =
+            |input: &Expr| matches!(input.exists(|part| Ok(variables.contains(part))), Ok(true));
+        if captured.iter().any(holds_variable) {
+            return Err(Diagnostic::unsupported(
+                "a lambda's parameter in an aggregate, a window or a subquery",
+            ));
+        }
+        let first = args.len();
+        args.extend(captured.iter().map(|input| Typed::new(input.clone(), DataType::Null)));
+        Ok(Self { ty, body, captured: first..args.len(), compiled: OnceLock::new() })
+    }
+
     /// Its results for columns of parameters. `rows` says which row of the call's `args` each is from.
     pub fn run(
         &self,

@@ -13,7 +13,7 @@ use crate::spark::coercion::{map_parts, tightest};
 use crate::spark::kernel::{Cell, Lists, Rows, Value, kernel};
 use crate::spark::operators::require_order;
 use crate::spark::value::{invalid, quoted};
-use crate::spark::{Typed, Zone, comparable, unify};
+use crate::spark::{Typed, Zone, unify};
 use crate::types::{STRING, array_of, map_of, struct_of, type_name};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -38,6 +38,7 @@ pub const FUNCTIONS: &[Function] = &[
         })
     }),
     function("map_concat", "[map], ...", |mut call| {
+        (0..call.args.len()).try_for_each(|index| call.key_and_value(index).map(drop))?;
         call.args = unify(call.args, call.env.zone)?;
         let (key, value) =
             if call.args.is_empty() { (STRING, STRING) } else { call.key_and_value(0)? };
@@ -83,7 +84,12 @@ pub(super) fn checked<'a>(pairs: impl Iterator<Item = (Cell<'a>, Cell<'a>)>) -> 
             quoted(&shown(key, Zone::UTC)?)
         )));
     }
-    Ok(pairs.into_iter().map(|(key, value)| Value::from_iter([key, value])).collect())
+    let stored =
+        |key: Cell<'a>| if key.ty().is_floating() { key.canonical().into() } else { key.into() };
+    Ok(pairs
+        .into_iter()
+        .map(|(key, value)| Value::Nested(vec![stored(key), value.into()]))
+        .collect())
 }
 
 /// Maps of the type `ty`, from a column of arrays of keys and one of arrays of values.
@@ -97,9 +103,9 @@ pub(super) fn zip_arrays(ty: &DataType, arrays: &[ArrayRef]) -> Result<ArrayRef>
     })
 }
 
-fn from_arrays(mut call: Call) -> Result<Typed> {
+fn from_arrays(call: Call) -> Result<Typed> {
     let ty = map_type(call.element(0)?, call.element(1)?)?;
-    call.args[0] = comparable(call.args[0].clone());
+
     call.kernel(ty.clone(), move |arrays| zip_arrays(&ty, arrays))
 }
 

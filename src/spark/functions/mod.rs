@@ -41,6 +41,7 @@ pub use self::array::arrays_zip;
 use self::call::{Build, Call, Function, check_args, function};
 pub use self::generator::{Generator, generator};
 pub use self::json::{PathStep, json_path};
+pub(super) use self::lambda::share;
 pub use self::lambda::{Argument, higher_order};
 pub use self::refused::unknown_function;
 pub use self::session::Env;

@@ -122,17 +122,17 @@ impl Picture {
             (group, rest) = rest.split_at(digits);
             out += &if zeros { group.replace(' ', "0") } else { group.into() };
         }
+        // A sign that leads moves up to the digits.
+        if let Some(at) = out.find(['+', '-', '<']) {
+            let sign = out.remove(at);
+            out.insert(out.len() - out[at..].trim_start().len(), sign);
+        }
         if self.has_point {
             if out.ends_with(' ') {
                 out.replace_range(out.len() - 1.., "0");
             }
             out.push(if scale == 0 { ' ' } else { '.' });
             out += &fraction;
-        }
-        // A sign that leads moves up to the digits.
-        if let Some(at) = out.find(['+', '-', '<']) {
-            let sign = out.remove(at);
-            out.insert(out.len() - out[at..].trim_start().len(), sign);
         }
         self.after.chars().for_each(|mark| write_mark(&mut out, mark, negative));
         out
@@ -184,6 +184,7 @@ fn read_mark(rest: &mut &str, mark: char, negative: &mut bool) -> Option<()> {
             || c == '+' && mark == 'S'
     };
     match rest.strip_prefix(takes) {
+        Some(_) if mark == '>' && !*negative => return None,
         Some(after) => {
             *negative |= rest.starts_with(['-', '<']);
             *rest = after;

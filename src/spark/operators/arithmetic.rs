@@ -9,7 +9,7 @@ use crate::spark::coercion::{decimal_type, exact_digits, is_datetime, wider};
 use crate::spark::kernel::{Rows, Value, out_of_range};
 use crate::spark::literal::digit_count;
 use crate::spark::value::decimal::{Decimal, MAX_PRECISION};
-use crate::spark::{Typed, Zone, coerce, is_interval};
+use crate::spark::{CastMode, Typed, Zone, cast, coerce, is_interval};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Arithmetic {
@@ -79,7 +79,11 @@ pub fn arithmetic(
             decimals(op, row.arg(0).decimal(), row.arg(1).decimal(), scale, &ty)
         }));
     }
-    let args = vec![coerce(left, &common, zone)?, coerce(right, &common, zone)?];
+    let operand = |value: Typed| match value.ty {
+        Utf8View if trying => cast(value, &common, CastMode::Try, zone),
+        _ => coerce(value, &common, zone),
+    };
+    let args = vec![operand(left)?, operand(right)?];
     Ok(if op == Divide || common.is_floating() {
         let ty = if op == Divide { Float64 } else { common };
         rows(&ty).call(

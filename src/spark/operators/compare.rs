@@ -11,9 +11,10 @@ use super::arithmetic::operand_digits;
 use super::{connect, mismatch};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::cast::is_widening;
-use crate::spark::coercion::{are_close, decimal_type, holds, wider};
+use crate::spark::coercion::{decimal_type, holds, tightest, wider};
+use crate::spark::functions::share;
 use crate::spark::kernel::kernel;
-use crate::spark::{Typed, Zone, coerce, is_interval, unify};
+use crate::spark::{Typed, Zone, coerce, is_interval};
 use crate::types::{struct_of, type_name};
 
 pub fn compare(op: Operator, left: Typed, right: Typed, zone: Zone) -> Result<Typed> {
@@ -29,9 +30,11 @@ pub fn comparison_operands(left: Typed, right: Typed, zone: Zone) -> Result<(Typ
         _ => value.ty.clone(),
     };
     let ty = comparison_type(&narrowest(&left, &right), &narrowest(&right, &left));
-    // Inside an array or a struct, Spark neither parses strings nor widens decimals.
+    // Inside an array or a struct, Spark neither parses strings nor widens decimals. It overlooks
+    // the names of fields only where their types are the same.
+    let is_loose = |a: &DataType, b| !a.equals_datatype(b) && tightest(a, b).is_none();
     let ty =
-        ty.filter(|ty| !ty.is_nested() || are_close(&left.ty, &right.ty)).ok_or_else(|| {
+        ty.filter(|ty| !ty.is_nested() || !is_loose(&left.ty, &right.ty)).ok_or_else(|| {
             let message =
                 format!("{} cannot be compared with {}", type_name(&left.ty), type_name(&right.ty));
             Diagnostic::error(Code::TypeMismatch, message).help("cast one side to the other's type")
@@ -132,20 +135,10 @@ pub fn normalize(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 pub fn between(value: Typed, low: Typed, high: Typed, zone: Zone) -> Result<Typed> {
-    if value.expr.is_volatile() {
-        // Two comparisons would each draw a value of their own.
-        let args: Vec<_> =
-            unify(vec![value, low, high], zone)?.into_iter().map(comparable).collect();
-        return Ok(kernel("between", args, DataType::Boolean, |arrays| {
-            use arrow::compute::{and_kleene, kernels::cmp};
-            Ok(Arc::new(and_kleene(
-                &cmp::gt_eq(&arrays[0], &arrays[1])?,
-                &cmp::lt_eq(&arrays[0], &arrays[2])?,
-            )?))
-        }));
-    }
-    let above = compare(Operator::GtEq, value.clone(), low, zone)?;
-    connect(Operator::And, above, compare(Operator::LtEq, value, high, zone)?)
+    share(value, |value| {
+        let above = compare(Operator::GtEq, value.clone(), low, zone)?;
+        connect(Operator::And, above, compare(Operator::LtEq, value, high, zone)?)
+    })
 }
 
 /// `value IN (list)`.

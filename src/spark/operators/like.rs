@@ -32,6 +32,8 @@ pub fn like(
         vec![text(pattern)?],
         move |row| Ok(with_backslashes(row.str(0), escape)?.into()),
     );
+    // A constant pattern that is malformed is an error whatever the rows.
+    let pattern = pattern.constant()?.map_or(pattern, Typed::literal);
     let like = Like::new(false, Box::new(text(value)?.expr), Box::new(pattern.expr), None, false);
     Ok(Typed::boolean(Expr::Like(like)))
 }

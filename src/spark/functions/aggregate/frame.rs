@@ -51,6 +51,12 @@ pub struct Frame {
     pub end: Bound,
 }
 
+impl Frame {
+    pub(super) fn is_whole(&self) -> bool {
+        matches!((&self.start, &self.end), (Bound::Unbounded, Bound::Unbounded))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Over {
     pub partition_by: Vec<Typed>,
@@ -84,7 +90,7 @@ impl Over {
     fn window_frame(&mut self, zone: Zone) -> Result<WindowFrame> {
         let Frame { rows, start, end } = match self.frame.take() {
             None => return Ok(WindowFrame::new((!self.order_by.is_empty()).then_some(false))),
-            Some(Frame { rows: _, start: Bound::Unbounded, end: Bound::Unbounded }) => {
+            Some(frame) if frame.is_whole() => {
                 return Ok(WindowFrame::new(None));
             }
             Some(frame) => frame,

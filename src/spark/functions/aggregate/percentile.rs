@@ -99,10 +99,9 @@ fn within_group(mut call: Call, mut clauses: Clauses, method: Method) -> Result<
 
 fn exact(mut call: Call, clauses: Clauses, ascending: bool, method: Method) -> Result<Typed> {
     if call.name != "percentile"
-        && clauses
-            .over
-            .as_ref()
-            .is_some_and(|over| !over.order_by.is_empty() || over.frame.is_some())
+        && clauses.over.as_ref().is_some_and(|over| {
+            !over.order_by.is_empty() || over.frame.as_ref().is_some_and(|frame| !frame.is_whole())
+        })
     {
         return Err(refused(call.name, "a window with an order or a frame")
             .help("percentile(x, 0.5) takes any window"));

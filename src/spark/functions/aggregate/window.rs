@@ -27,8 +27,9 @@ pub const FUNCTIONS: &[Function] = &[
     of_window("cume_dist", "", |call, clauses| {
         ranking(call, clauses, cume_dist::cume_dist_udwf(), Float64)
     }),
-    of_window("ntile", "[buckets INT]", |mut call, clauses| {
+    of_window("ntile", "[buckets]", |mut call, clauses| {
         call.or_default(0, Typed::literal(1));
+        call.plain_int(0)?;
         call.args[0] = Typed::literal(positive(&call, 0)?);
         ranking(call, clauses, ntile::ntile_udwf(), Int32)
     }),
