@@ -1,14 +1,13 @@
 //! Which expressions may be stored in a table, where other engines have to evaluate them.
 
-use std::ops::ControlFlow;
-
-use sqlparser::ast::{BinaryOperator, Expr, Spanned, UnaryOperator, Value, visit_expressions};
+use sqlparser::ast::{BinaryOperator, Expr, Spanned, UnaryOperator, Value};
 
 use super::tree;
 use crate::contract::Check;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::spark;
 use crate::store::Definition;
+use crate::syntax::{any_expr, has_subquery};
 
 /// The functions that Spark and delta-rs both have, with one meaning.
 const COMMON: [&str; 10] = [
@@ -61,11 +60,9 @@ pub fn key(name: &str) -> String {
 /// Whether a contract's check is also stored as a constraint. One that another writer could not
 /// evaluate would shut that writer out, so only plain SQL is.
 pub fn is_stored(check: &Check) -> bool {
-    let stop_unless =
-        |plain| if plain { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
     check.severity == Severity::Error
         && tree::functions(&check.expr.expr).iter().all(|name| COMMON.contains(&name.as_str()))
-        && visit_expressions(&check.expr.expr, |expr| stop_unless(is_plain(expr))).is_continue()
+        && !any_expr(&check.expr.expr, |expr| !is_plain(expr))
 }
 
 fn is_plain(expr: &Expr) -> bool {
@@ -111,7 +108,7 @@ pub fn require_repeatable(expr: &Expr, role: &str) -> Result<()> {
     let varies = |name: &str| CLOCKS.contains(&name) || UNREPEATABLE.contains(&name);
     let obstacle =
         match tree::functions(expr).iter().find(|name| varies(name) || !is_built_in(name)) {
-            _ if tree::has_subquery(expr) => "hold a subquery".to_string(),
+            _ if has_subquery(expr) => "hold a subquery".to_string(),
             Some(name) if varies(name) => format!("call `{name}`, whose value varies"),
             Some(name) => format!("call `{name}`, which is not a built-in function"),
             None => return Ok(()),

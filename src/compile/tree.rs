@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value, VisitMut,
-    VisitorMut,
+    AccessExpr, BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value, VisitorMut,
 };
 
-use crate::syntax::quote_name;
+use crate::diagnostic::Diagnostic;
+use crate::syntax::{each_expr, quote_name, walk};
 use crate::types::{SqlType, same_name};
 
 /// A name, in backticks if it needs them.
@@ -136,7 +136,7 @@ fn dotted(mut path: Vec<Ident>) -> Expr {
 }
 
 fn replace_references(expr: &mut Expr, replace: impl FnMut(Vec<Ident>) -> Expr) {
-    let _ = expr.visit(&mut References { replace, parameters: Vec::new(), fields: Vec::new() });
+    _ = walk(expr, &mut References { replace, parameters: Vec::new(), fields: Vec::new() });
 }
 
 struct References<F> {
@@ -148,9 +148,9 @@ struct References<F> {
 }
 
 impl<F: FnMut(Vec<Ident>) -> Expr> VisitorMut for References<F> {
-    type Break = ();
+    type Break = Diagnostic;
 
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Diagnostic> {
         match expr {
             Expr::Lambda(lambda) => {
                 self.parameters.push(lambda.params.iter().map(|p| p.name.value.clone()).collect());
@@ -166,7 +166,7 @@ impl<F: FnMut(Vec<Ident>) -> Expr> VisitorMut for References<F> {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Diagnostic> {
         if let Some(at) = self.fields.iter().rposition(|&field| std::ptr::eq(field, expr)) {
             self.fields.swap_remove(at);
             return ControlFlow::Continue(());
@@ -187,22 +187,13 @@ impl<F: FnMut(Vec<Ident>) -> Expr> VisitorMut for References<F> {
     }
 }
 
-pub fn has_subquery(expr: &Expr) -> bool {
-    let found = sqlparser::ast::visit_expressions(expr, |expr| match expr {
-        Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    });
-    found.is_break()
-}
-
 /// The lower-case names of the functions that an expression calls.
 pub fn functions(expr: &Expr) -> Vec<String> {
     let mut found = Vec::new();
-    let _ = sqlparser::ast::visit_expressions(expr, |expr| {
+    each_expr(expr, |expr| {
         if let Expr::Function(function) = expr {
             found.push(crate::syntax::Name::from(&function.name).parts.join(".").to_lowercase());
         }
-        ControlFlow::<()>::Continue(())
     });
     found
 }

@@ -1,16 +1,13 @@
 //! The SQL in a contract: defaults, `on_update` and checks.
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
 
-use sqlparser::ast::{
-    AccessExpr, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, visit_expressions,
-};
+use sqlparser::ast::{AccessExpr, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
 
 use super::Environment;
 use crate::diagnostic::{Result, Span};
 use crate::document::Node;
-use crate::syntax::parse_expr;
+use crate::syntax::{each_expr, has_subquery, parse_expr};
 
 /// An expression as written, and parsed.
 #[derive(Debug, Clone)]
@@ -29,13 +26,7 @@ impl Sql {
                 .maybe_help((!text.contains(['\'', '(', '=', '<', '>'])).then(as_string))
                 .maybe_help(error.help.clone())
         })?;
-        let has_subquery = visit_expressions(&expr, |expr| match expr {
-            Expr::Subquery(_) | Expr::Exists { .. } | Expr::InSubquery { .. } => {
-                ControlFlow::Break(())
-            }
-            _ => ControlFlow::Continue(()),
-        });
-        if has_subquery.is_break() {
+        if has_subquery(&expr) {
             return Err(node.fault("an expression in a contract cannot hold a subquery").help(
                 "it sees one row at a time: use that row's columns, constants and functions",
             ));
@@ -48,25 +39,23 @@ impl Sql {
         let mut names = Vec::new();
         let mut parameters = HashSet::new();
         let mut words: HashSet<*const Expr> = HashSet::new();
-        let _ = visit_expressions(&self.expr, |expr| {
-            match expr {
-                _ if words.contains(&std::ptr::from_ref(expr)) => {}
-                Expr::Identifier(name) => names.push(name.value.clone()),
-                Expr::CompoundIdentifier(parts) => {
-                    names.extend(parts.first().map(|name| name.value.clone()));
-                }
-                Expr::CompoundFieldAccess { root: _, access_chain } => {
-                    words.extend(access_chain.iter().filter_map(|access| match access {
-                        AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
-                        AccessExpr::Subscript(_) => None,
-                    }));
-                }
-                Expr::Function(function) => words.extend(unit(function).map(std::ptr::from_ref)),
-                Expr::Lambda(lambda) => parameters
-                    .extend(lambda.params.iter().map(|param| param.name.value.to_lowercase())),
-                _ => {}
+        each_expr(&self.expr, |expr| match expr {
+            _ if words.contains(&std::ptr::from_ref(expr)) => {}
+            Expr::Identifier(name) => names.push(name.value.clone()),
+            Expr::CompoundIdentifier(parts) => {
+                names.extend(parts.first().map(|name| name.value.clone()));
             }
-            ControlFlow::<()>::Continue(())
+            Expr::CompoundFieldAccess { root: _, access_chain } => {
+                words.extend(access_chain.iter().filter_map(|access| match access {
+                    AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
+                    AccessExpr::Subscript(_) => None,
+                }));
+            }
+            Expr::Function(function) => words.extend(unit(function).map(std::ptr::from_ref)),
+            Expr::Lambda(lambda) => {
+                parameters.extend(lambda.params.iter().map(|param| param.name.value.to_lowercase()))
+            }
+            _ => {}
         });
         names.retain(|name| !parameters.contains(&name.to_lowercase()));
         names

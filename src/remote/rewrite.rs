@@ -15,7 +15,9 @@ use sqlparser::ast::{
 use crate::catalog::{self, Catalog, Relation, Resolved, Scope};
 use crate::compile::{Action, Effect, Replaced, Value, WriterCall, tree};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::syntax::{Name, parse_expr, parse_name, quote_string, to_sql};
+use crate::syntax::{
+    Name, edit_exprs, has_subquery, parse_expr, parse_name, quote_string, to_sql, walk,
+};
 use crate::types::same_name;
 
 /// How deep views and functions may lie within each other.
@@ -135,18 +137,17 @@ impl Rewriter<'_> {
             ctes: Vec::new(),
             withs: Vec::new(),
         };
-        if let ControlFlow::Break(error) = node.visit(&mut visitor) {
+        if let ControlFlow::Break(error) = walk(node, &mut visitor) {
             return Err(error);
         }
         let qualifiers = visitor.qualifiers;
-        _ = sqlparser::ast::visit_expressions_mut(node, |expr| {
+        edit_exprs(node, |expr| {
             if let Expr::CompoundIdentifier(path) = expr {
                 let kept = qualifiers
                     .iter()
                     .find_map(|name| Some(tree::unqualified(path, name)?.len() + 1));
                 path.drain(..path.len() - kept.unwrap_or(path.len()));
             }
-            ControlFlow::<()>::Continue(())
         });
         Ok(())
     }
@@ -172,7 +173,7 @@ impl VisitorMut for Visitor<'_, '_> {
         for cte in with.iter_mut().flat_map(|with| &mut with.cte_tables) {
             let name = cte.alias.name.value.clone();
             self.ctes.extend(is_recursive.then(|| name.clone()));
-            cte.query.visit(self)?;
+            walk(&mut cte.query, self)?;
             self.ctes.extend((!is_recursive).then_some(name));
         }
         self.withs.push(with);
@@ -308,7 +309,7 @@ impl Visitor<'_, '_> {
     }
 
     fn inline(&mut self, function: &catalog::Function, arguments: &[FunctionArg]) -> Result<Expr> {
-        if tree::has_subquery(&function.body) {
+        if has_subquery(&function.body) {
             return Err(Diagnostic::unsupported(format_args!(
                 "{}, a function with a subquery, on a cluster",
                 function.name

@@ -4,7 +4,7 @@ use crate::diagnostic::Diagnostic;
 use crate::writer::{Counts, Samples};
 
 /// Takes a session's warnings and answers its questions. The defaults are a script's: it never asks.
-pub trait Frontend: Send {
+pub trait Frontend: Send + Sync {
     /// Takes a warning, as it arises.
     fn warn(&mut self, warning: Diagnostic);
 

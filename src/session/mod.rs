@@ -34,6 +34,7 @@ use std::time::{Duration, Instant};
 
 use datafusion::logical_expr::LogicalPlan;
 use foldhash::{HashMap, HashSet};
+use futures::FutureExt;
 
 pub use self::control::{Control, Progress};
 pub use self::frame::Data;
@@ -173,7 +174,7 @@ impl Session {
         let mut tries = 1;
         loop {
             let mut run = Run::new(self, statement, frontend, &mut warnings);
-            let result = control.watch(Box::pin(run.dispatch())).await;
+            let result = control.watch(run.dispatch().boxed()).await;
             let may_rerun = run.may_rerun && tries < MAX_TRIES;
             match run.conclude(result) {
                 Ok(Reply::Written(outcome)) => {

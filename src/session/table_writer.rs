@@ -16,7 +16,7 @@ const DATA: &str = "writ_data";
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// use writ::datafusion::common::record_batch;
+/// use writ::datafusion::prelude::dataframe;
 /// use writ::{Code, Options, Session, TableWriter, Upsert};
 ///
 /// let project = tempfile::tempdir()?;
@@ -31,9 +31,9 @@ const DATA: &str = "writ_data";
 /// let mut session = Session::open(options)?;
 /// let mut sales = TableWriter::new(&mut session, "silver.shop.sales")?;
 ///
-/// sales.append(record_batch!(("id", Int64, [1, 2]), ("state", Utf8, ["new", "new"]))?).await?;
+/// sales.append(dataframe!("id" => [1, 2], "state" => ["new", "new"])?).await?;
 ///
-/// let changes = record_batch!(("id", Int64, [2, 3]), ("state", Utf8, ["paid", "new"]))?;
+/// let changes = dataframe!("id" => [2, 3], "state" => ["paid", "new"])?;
 /// let outcome = sales.upsert(changes, Upsert::default()).await?;
 /// assert_eq!((outcome.updated, outcome.inserted, outcome.version), (1, 1, Some(1)));
 ///

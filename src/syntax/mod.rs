@@ -18,6 +18,7 @@ mod summary;
 mod tests;
 mod token;
 mod variables;
+mod walk;
 
 pub use grammar::{keywords, statement_help, statement_names};
 pub use lexer::{Lexeme, LexemeKind, lexemes};
@@ -30,6 +31,7 @@ use sqlparser::ast::{DataType, ExceptSelectItem, Expr, Query};
 pub use statement::*;
 pub use summary::blank_literals;
 pub use variables::Variables;
+pub use walk::{any_expr, each_expr, edit_exprs, has_subquery, walk};
 
 use crate::diagnostic::Result;
 use crate::types::{Field, SqlType};

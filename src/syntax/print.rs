@@ -11,10 +11,12 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
+use crate::diagnostic::Diagnostic;
+
 /// A node of sqlparser's tree as SQL. Its own `Display` does not know Spark's escapes.
 pub fn to_sql(node: &(impl Display + VisitMut + Clone)) -> String {
     let mut node = node.clone();
-    let _ = node.visit(&mut Printable);
+    _ = super::walk(&mut node, &mut Printable);
     node.to_string()
 }
 
@@ -49,9 +51,9 @@ pub fn quote_string(text: &str) -> String {
 struct Printable;
 
 impl VisitorMut for Printable {
-    type Break = ();
+    type Break = Diagnostic;
 
-    fn post_visit_value(&mut self, value: &mut ValueWithSpan) -> ControlFlow<()> {
+    fn post_visit_value(&mut self, value: &mut ValueWithSpan) -> ControlFlow<Diagnostic> {
         if let Value::SingleQuotedString(text) = &value.value {
             // A placeholder is printed as it is.
             value.value = Value::Placeholder(quote_string(text));
@@ -59,7 +61,7 @@ impl VisitorMut for Printable {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Diagnostic> {
         // Two minus signs in a row start a comment.
         if let Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } = expr
             && starts_with_minus(operand)
@@ -70,7 +72,7 @@ impl VisitorMut for Printable {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Diagnostic> {
         // Spark wants these three after HAVING, WINDOW and QUALIFY.
         let clauses = [
             ("CLUSTER", take(&mut select.cluster_by).iter().join(", ")),
@@ -87,7 +89,7 @@ impl VisitorMut for Printable {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
+    fn post_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Diagnostic> {
         // Spark wants the version before the alias.
         if let TableFactor::Table { name, version, .. } = table
             && let Some(version) = version.take()

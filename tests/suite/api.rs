@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use writ::datafusion::arrow::array::{Int32Array, LargeStringArray, RecordBatch};
-use writ::datafusion::common::record_batch;
 use writ::datafusion::prelude::{SessionContext, col, lit};
 use writ::{
     Code, Diagnostic, Frontend, Options, Preview, Session, Source, TableWriter, Upsert, Verdict,
@@ -52,7 +51,14 @@ async fn each_call_writes_as_its_statement_does() {
     ];
     let outcomes = outcomes.map(|outcome| {
         let done = outcome.unwrap();
-        format!("{} +{} ~{} -{} v{}", done.call, done.inserted, done.updated, done.deleted, done.version.unwrap())
+        format!(
+            "{} +{} ~{} -{} v{}",
+            done.call,
+            done.inserted,
+            done.updated,
+            done.deleted,
+            done.version.unwrap()
+        )
     });
     let expected = [
         "overwrite +2 ~0 -0 v0",
@@ -74,13 +80,21 @@ async fn the_rules_hold_and_text_stays_an_expression() {
     let mut session = open(&project);
     let mut writer = TableWriter::new(&mut session, "sales").unwrap();
     writer.append(sales(&[(1, "mon")])).await.unwrap();
-    let extra = || record_batch!(("id", Int64, [2]), ("day", Utf8, ["mon"]), ("x", Int64, [0])).unwrap();
+    let extra = || {
+        let row = sales(&[(2, "mon")]);
+        let columns =
+            ["day", "id", "x"].into_iter().zip([0, 1, 1].map(|at| row.column(at).clone()));
+        RecordBatch::try_from_iter(columns).unwrap()
+    };
     let refusals = [
         (writer.append(sales(&[(1, "tue")])).await, Code::Key),
         (writer.append(sales(&[(-1, "tue")])).await, Code::Check),
         (writer.append(extra()).await, Code::UndeclaredColumn),
         (writer.append(Vec::new()).await, Code::Usage),
-        (writer.overwrite_partition(sales(&[(2, "tue")]), &[("day", "mon")]).await, Code::Partition),
+        (
+            writer.overwrite_partition(sales(&[(2, "tue")]), &[("day", "mon")]).await,
+            Code::Partition,
+        ),
         (writer.update(&[("batch", "1")], "id = 1").await, Code::InsertOnly),
         (writer.update(&[("id", "2")], "").await, Code::UpdateWithoutCondition),
         (writer.update(&[("id", "2, batch = 1")], "id = 1").await, Code::Syntax),
@@ -104,7 +118,8 @@ async fn the_rules_hold_and_text_stays_an_expression() {
 async fn a_data_frame_runs_in_its_own_context() {
     let project = project();
     let mut session = open(&project);
-    let frame = SessionContext::new().sql("SELECT 7 / 2 AS id, 'mon' AS day UNION ALL SELECT 9, 'x'");
+    let context = SessionContext::new();
+    let frame = context.sql("SELECT 7 / 2 AS id, 'mon' AS day UNION ALL SELECT 9, 'x'");
     let frame = frame.await.unwrap().filter(col("id").lt(lit(5.5))).unwrap();
     TableWriter::new(&mut session, "c.s.sales").unwrap().append(frame).await.unwrap();
     assert_eq!(project.rows("SELECT id, day FROM sales"), ["3,mon"]);

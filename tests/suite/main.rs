@@ -1,5 +1,6 @@
 //! The integration tests, in one binary. CONTRIBUTING.md says how to write and run them.
 
+mod api;
 mod assist;
 mod command_line;
 mod docs;

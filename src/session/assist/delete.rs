@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, Query, Select, SetExpr, TableFactor, Visit, Visitor};
+use sqlparser::ast::{Expr, Query, Select, SetExpr, TableFactor, VisitorMut};
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files;
 use crate::session::Session;
-use crate::syntax::{Name, Statement, StatementKind, quote_name, to_sql};
+use crate::syntax::{Name, Statement, StatementKind, quote_name, to_sql, walk};
 
 /// A second run of a condition with one of these picks other rows.
 const RANDOM: [&str; 7] = ["rand", "randn", "random", "randstr", "shuffle", "uniform", "uuid"];
@@ -24,8 +24,8 @@ impl Session {
         let StatementKind::Query(query) = &bound.kind else {
             return Err(refusal("is not a SELECT"));
         };
-        if let ControlFlow::Break(reason) = query.visit(&mut Unrepeatable) {
-            return Err(refusal(reason));
+        if let ControlFlow::Break(refusal) = walk(&mut query.clone(), &mut Unrepeatable) {
+            return Err(refusal);
         }
         let SetExpr::Select(select) = query.body.as_ref() else {
             return Err(refusal("is not one plain SELECT"));
@@ -80,26 +80,28 @@ fn only_table(query: &Query, select: &Select) -> Result<(Name, String)> {
 /// Finds what keeps a query from showing the rows that its condition takes now.
 struct Unrepeatable;
 
-impl Visitor for Unrepeatable {
-    type Break = &'static str;
+impl VisitorMut for Unrepeatable {
+    type Break = Diagnostic;
 
-    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Self::Break> {
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Self::Break> {
         match table {
             TableFactor::Table { version: Some(_), .. } => {
-                ControlFlow::Break("read an old version")
+                ControlFlow::Break(refusal("read an old version"))
             }
             TableFactor::Table { sample: Some(_), .. }
-            | TableFactor::Derived { sample: Some(_), .. } => ControlFlow::Break("read a sample"),
+            | TableFactor::Derived { sample: Some(_), .. } => {
+                ControlFlow::Break(refusal("read a sample"))
+            }
             _ => ControlFlow::Continue(()),
         }
     }
 
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Self::Break> {
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
         match expr {
             Expr::Function(call)
                 if RANDOM.contains(&call.name.to_string().to_lowercase().as_str()) =>
             {
-                ControlFlow::Break("may have read a random sample")
+                ControlFlow::Break(refusal("may have read a random sample"))
             }
             _ => ControlFlow::Continue(()),
         }

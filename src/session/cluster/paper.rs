@@ -18,7 +18,7 @@ use crate::session::{Frontend, Options, Reply, Run, Session};
 use crate::store::Definition;
 use crate::syntax::{
     CatalogChange, CreateMode, Inspect, Setting, Statement, StatementKind, Write, WriteKind,
-    quote_string,
+    has_subquery, quote_string,
 };
 
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
@@ -256,9 +256,9 @@ impl Run<'_> {
 /// Whether a variable's value may depend on data, which is not at hand.
 fn takes_rows(setting: &Setting) -> bool {
     match setting {
-        Setting::Declare { default, .. } => default.iter().any(compile::tree::has_subquery),
+        Setting::Declare { default, .. } => default.iter().any(has_subquery),
         Setting::SetVariables(values) => {
-            values.iter().flat_map(|(_, value)| value).any(compile::tree::has_subquery)
+            values.iter().flat_map(|(_, value)| value).any(has_subquery)
         }
         other => matches!(other, Setting::SetVariablesFrom { .. }),
     }

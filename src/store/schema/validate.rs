@@ -1,15 +1,15 @@
 //! What a definition must meet for other engines to open the table, and for its files to still fit.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, visit_expressions};
+use sqlparser::ast::Expr;
 
 use super::Shape;
 use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use crate::store::Definition;
 use crate::store::layout::{CHANGE_COLUMNS, Mapping};
 use crate::store::properties::{self, Properties};
+use crate::syntax::{any_expr, parse_expr};
 use crate::types::{SqlType, same_name};
 
 /// Spark refuses these in the name of a column that is not mapped.
@@ -201,16 +201,15 @@ pub fn not_depended_on(definition: &Definition, path: &[String]) -> Result<()> {
         Some((format!("the generated column `{}`", column.name), column.generated()?.to_string()))
     });
     for (dependant, sql) in constraints.chain(generated) {
-        let reads = visit_expressions(&crate::syntax::parse_expr(&sql)?, |expr| {
+        let reads = any_expr(&parse_expr(&sql)?, |expr| {
             let parts = match expr {
                 Expr::Identifier(name) => std::slice::from_ref(name),
                 Expr::CompoundIdentifier(parts) => parts,
-                _ => return ControlFlow::Continue(()),
+                _ => return false,
             };
-            let overlaps = parts.iter().zip(path).all(|(part, name)| same_name(&part.value, name));
-            if overlaps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            parts.iter().zip(path).all(|(part, name)| same_name(&part.value, name))
         });
-        if reads.is_break() {
+        if reads {
             return Err(Diagnostic::error(
                 Code::DeltaFeature,
                 format!("{dependant} depends on `{}`", path.join(".")),

@@ -2,12 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, Ident, Query, SetExpr, VisitMut, VisitorMut, With};
+use sqlparser::ast::{Expr, Ident, Query, SetExpr, VisitorMut, With};
 use sqlparser::tokenizer::Span;
 
 use super::{Parser, node, syntax_error};
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 use crate::syntax::statement::*;
+use crate::syntax::walk;
 
 impl Parser<'_> {
     /// A query or a write that starts with `WITH`.
@@ -292,7 +293,7 @@ impl Prefix {
             _ => {}
         }
         for expr in exprs {
-            let _ = expr.visit(self);
+            _ = walk(expr, self);
         }
     }
 
@@ -309,14 +310,14 @@ impl Prefix {
 }
 
 impl VisitorMut for Prefix {
-    type Break = ();
+    type Break = Diagnostic;
 
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Diagnostic> {
         self.depth += 1;
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Diagnostic> {
         self.depth -= 1;
         if self.depth == 0 {
             self.query(query);

@@ -29,11 +29,10 @@ fn texts(script: &str) -> Vec<String> {
 /// An expression with a pair of parentheses around each operation.
 fn grouped(text: &str) -> String {
     let mut expr = parse_expr(text).unwrap();
-    let _ = sqlparser::ast::visit_expressions_mut(&mut expr, |expr| {
+    edit_exprs(&mut expr, |expr| {
         if !matches!(expr, Expr::Identifier(_) | Expr::Value(_) | Expr::Function(_)) {
             *expr = Expr::Nested(expr.clone().into());
         }
-        std::ops::ControlFlow::<()>::Continue(())
     });
     to_sql(&expr)
 }
