@@ -173,12 +173,19 @@ impl Contracts {
 
     fn places(&self, project: &Project) -> &HashMap<Location, Vec<usize>> {
         self.by_place.get_or_init(|| {
-            let places = self.entries.iter().map(|entry| &entry.draft).enumerate().filter_map(
-                |(index, draft)| {
-                    Some((project.place(&draft.name, draft.location.as_deref()).ok()?, index))
-                },
-            );
-            places.into_group_map()
+            let mut schemas = HashMap::new();
+            // Following links costs a system call for each folder, so each schema's are followed once.
+            let mut place = |Draft { name, location, .. }: &Draft| {
+                let schema = schemas
+                    .entry([name.catalog.clone(), name.schema.clone()])
+                    .or_insert_with(|| project.in_warehouse(&[&name.catalog, &name.schema]).ok());
+                let plain = schema.as_ref().filter(|_| location.is_none()).map(|at| at.join(&name.name));
+                plain
+                    .filter(|place| !place.local_path().is_some_and(|path| path.is_symlink()))
+                    .or_else(|| project.place(name, location.as_deref()).ok())
+            };
+            let entries = self.entries.iter().enumerate();
+            entries.filter_map(|(index, entry)| Some((place(&entry.draft)?, index))).into_group_map()
         })
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::settings::{Choice, choose, read_environment, section_of};
-use super::variable;
 use crate::contract::Environment;
 use crate::diagnostic::{Result, Source};
 use crate::document::{Entry, Node};
@@ -25,8 +24,9 @@ pub fn environment(
         .map(read)
         .collect::<Result<Vec<_>>>()?;
     let written = file.get(TARGET).map(Choice::written).transpose()?;
+    let variable = std::env::var(TARGET).ok().filter(|name| !name.trim().is_empty());
     let choice = asked
-        .or_else(|| variable(TARGET).map(|name| Choice { name, span: None }))
+        .or(variable.map(|name| Choice { name, span: None }))
         .or(written.filter(|choice| !choice.name.trim().is_empty()))
         .or(default);
     match choose(&all, choice, &format!("set {TARGET}"))? {

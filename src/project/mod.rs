@@ -41,19 +41,6 @@ pub struct ProjectOptions {
     pub config: Option<PathBuf>,
 }
 
-impl ProjectOptions {
-    /// Fills what is unset from `WRIT_CONTRACTS`, `WRIT_WAREHOUSE`, `WRIT_ENV` and `WRIT_CONFIG`.
-    pub fn with_variables(self) -> Self {
-        Self {
-            current_dir: self.current_dir,
-            contracts: self.contracts.or_else(|| variable("WRIT_CONTRACTS").map(PathBuf::from)),
-            warehouse: self.warehouse.or_else(|| variable("WRIT_WAREHOUSE")),
-            env: self.env.or_else(|| variable("WRIT_ENV")),
-            config: self.config.or_else(|| variable("WRIT_CONFIG").map(PathBuf::from)),
-        }
-    }
-}
-
 /// An open project.
 #[derive(Debug, Clone)]
 pub struct Project {
@@ -237,11 +224,6 @@ impl Folders {
         });
         relative.as_deref().unwrap_or(path).display().to_string()
     }
-}
-
-/// The value of an environment variable, unless it is blank.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 fn as_project_fault(mut fault: Diagnostic) -> Diagnostic {

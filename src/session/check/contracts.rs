@@ -13,7 +13,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::query::TableSource;
 use crate::session::statements::catalog::try_function;
 use crate::spark;
-use crate::store::{self, Definition, Table, Transaction};
+use crate::store::{self, Definition};
 use crate::syntax::{Name, parse_expr, quote_name};
 use crate::types::{SqlType, type_name};
 
@@ -89,11 +89,7 @@ impl Checker {
             comment: None,
             properties: contract.properties.clone(),
         };
-        // Nothing is read or written. A local stand-in spares a cloud table's credentials.
-        let place = self.session.project().locate(".")?;
-        Transaction::begin(&Table::new(&self.session.storage, place)?, None)
-            .define(definition)
-            .map_err(|error| {
+        self.blank_table()?.define(definition).map_err(|error| {
                 let is_named = |name: &str| {
                     error.message.to_lowercase().contains(&format!("`{}`", name.to_lowercase()))
                 };

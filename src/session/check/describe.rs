@@ -11,24 +11,47 @@ use crate::syntax::{LexemeKind, lexemes, to_sql};
 use crate::types::{Field, SqlType};
 
 pub struct Guessing<'a> {
-    pub imagined: &'a Imagined<'a>,
+    imagined: &'a Imagined<'a>,
     pub planner: Planner<'a>,
-    /// Whether a source's columns were made up. They have names, and no types.
-    pub guessed: bool,
+    pub guess: Guess,
     /// Whether the target has columns of its own, so that the source's types do not matter.
-    pub may_guess: bool,
+    may_guess: bool,
+}
+
+/// How much of a source was made up.
+#[derive(Clone, Copy)]
+pub enum Guess {
+    Nothing,
+    /// Its text names its columns.
+    Types,
+    /// It is taken to have just the columns that are wanted of it.
+    Columns,
+}
+
+impl<'a> Guessing<'a> {
+    pub fn new(imagined: &'a Imagined<'a>, may_guess: bool) -> Self {
+        Self { imagined, planner: imagined.planner(), guess: Guess::Nothing, may_guess }
+    }
 }
 
 #[async_trait]
 impl Describe for Guessing<'_> {
     async fn columns(&mut self, query: &Query, wanted: &Wanted) -> Result<Vec<Field>> {
-        let error = match self.planner.columns(query, wanted).await {
-            Err(error) if self.may_guess && self.imagined.doubts().stopped => error,
+        match self.planner.columns(query, wanted).await {
+            Err(_) if self.may_guess && self.imagined.doubts().stopped => {}
             other => return other,
-        };
-        let names = written_names(query).ok_or(error)?;
+        }
         self.imagined.doubts().stopped = false;
-        self.guessed = true;
+        let names: Vec<String>;
+        (self.guess, names) = match (written_names(query), wanted) {
+            (Some(names), _) => (Guess::Types, names),
+            (None, Wanted::ByName(columns)) => {
+                (Guess::Columns, columns.iter().map(|(name, _)| name.clone()).collect())
+            }
+            (None, Wanted::ByPosition(types)) => {
+                (Guess::Columns, (0..types.len()).map(|at| format!("_c{at}")).collect())
+            }
+        };
         let types = wanted.for_columns(names.iter().map(String::as_str));
         let typed = names.iter().zip(types.into_iter().chain(std::iter::repeat(None)));
         Ok(typed.map(|(name, ty)| Field::new(name, ty.unwrap_or(SqlType::Void))).collect())

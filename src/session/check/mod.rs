@@ -4,10 +4,12 @@
 //! and no rows. What only a run can know (a file that is not here yet, a variable's value, a table
 //! that nothing describes) is never taken for a fault: the rest of the statement is still checked.
 
+mod catalog;
 mod contracts;
 mod describe;
 mod script;
 mod world;
+mod write;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use self::world::World;
 use super::{Options, Session};
 use crate::diagnostic::{Diagnostic, Result, Severity, Source};
 use crate::project::Project;
+use crate::store::{Table, Transaction};
 
 /// The session as the statements so far would have left it, and what is wrong with them.
 struct Checker {
@@ -44,6 +47,12 @@ impl Session {
 }
 
 impl Checker {
+    /// Something to define a table in. It is never read or committed, so its place does not matter.
+    fn blank_table(&self) -> Result<Transaction> {
+        let place = self.session.project().locate(".")?;
+        Ok(Transaction::begin(&Table::new(&self.session.storage, place)?, None))
+    }
+
     async fn run(options: Options, scripts: &[Arc<Source>]) -> Result<Vec<Diagnostic>> {
         let (project, mut problems) = Project::open_leniently(&options.project)?;
         problems.extend(project.problems());

@@ -25,12 +25,22 @@ use crate::types::{self, STRING, SqlType};
 #[derive(Default)]
 pub struct World {
     pub tables: HashMap<Location, Known>,
+    /// The tables that the present script has written, and not dropped.
+    pub written: HashSet<Location>,
     /// Views whose queries could not be planned, by name. Their readers are not blamed for it.
     pub opaque_views: HashSet<String>,
     /// A statement has created or chosen something whose name only a variable could tell.
     pub has_unknown_names: bool,
     /// That was a `USE`, so a short name may stand for any table.
     pub has_unknown_scope: bool,
+}
+
+impl World {
+    pub fn begin_script(&mut self) {
+        self.tables.retain(|_, known| !matches!(known, Known::Dropped(_) | Known::Absent));
+        self.written.clear();
+        self.has_unknown_scope = false;
+    }
 }
 
 #[derive(Clone)]

@@ -44,7 +44,8 @@ impl Run<'_> {
     ) -> Result<Reply> {
         let mut writable = self.writable(name).await?;
         // The name of an external table can be dropped even if its files are gone.
-        if writable.target.external && writable.target.contract.is_none() {
+        let contract_name = writable.target.contract.as_ref().map(|contract| &contract.name);
+        if writable.target.external && contract_name.is_none_or(|name| Some(name) != writable.target.name.as_ref()) {
             return self.forget(name, &writable).await;
         }
         let table = match self.live(name, &writable) {
