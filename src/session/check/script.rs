@@ -157,12 +157,9 @@ impl Checker {
     }
 }
 
-/// Whether a problem may be due to what stands in for a variable that has no value.
+/// Whether a problem may be due to what stands in for a variable: a string of unknown value.
 fn is_about_a_stand_in(problem: &Diagnostic) -> bool {
-    let has_stand_in =
-        ["${", "$\\{", "`:", "IDENTIFIER(..)"].iter().any(|mark| problem.message.contains(mark));
-    has_stand_in
-        || problem.message.contains("VOID")
-        || problem.message.contains("NULL") && problem.code != Code::Contradiction
-        || matches!(problem.code, Code::Variable | Code::Version)
+    let marks = ["${", "$\\{", "`:", "IDENTIFIER(..)", "constant", "literal"];
+    marks.iter().any(|mark| problem.message.contains(mark))
+        || matches!(problem.code, Code::Variable | Code::Version | Code::TypeMismatch | Code::InvalidValue)
 }
