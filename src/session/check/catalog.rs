@@ -12,10 +12,7 @@ impl Checker {
         match change {
             CatalogChange::CreateView(view) if !is_unbound(&view.name) => {
                 let planned = self.query(&view.query).await;
-                let or_replace = CreateView {
-                    mode: CreateMode::OrReplace,
-                    ..view.clone()
-                };
+                let or_replace = CreateView { mode: CreateMode::OrReplace, ..view.clone() };
                 let name = self
                     .session
                     .catalog
@@ -71,11 +68,16 @@ impl Checker {
             table: None,
             like: None,
         };
-        if !if_exists || table.contract.is_some() || matches!(known, Some(Known::Defined(_) | Known::Opaque)) {
+        if !if_exists
+            || table.contract.is_some()
+            || matches!(known, Some(Known::Defined(_) | Known::Opaque))
+        {
             compile::permit_overwrite(&target, &self.session.policy(&table))?;
         }
         self.world.written.remove(&table.location);
-        self.world.tables.insert(table.location, Known::Dropped(Box::new(known.unwrap_or(Known::Opaque))));
+        self.world
+            .tables
+            .insert(table.location, Known::Dropped(Box::new(known.unwrap_or(Known::Opaque))));
         Ok(())
     }
 

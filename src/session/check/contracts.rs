@@ -90,22 +90,22 @@ impl Checker {
             properties: contract.properties.clone(),
         };
         self.blank_table()?.define(definition).map_err(|error| {
-                let is_named = |name: &str| {
-                    error.message.to_lowercase().contains(&format!("`{}`", name.to_lowercase()))
-                };
-                let property = contract
-                    .properties
-                    .keys()
-                    .find(|key| is_named(key))
-                    .map(|key| contract.span_of(&format!("properties/{key}")));
-                let column = contract
-                    .columns
-                    .iter()
-                    .find(|column| is_named(&column.name))
-                    .map(|column| column.span.clone());
-                let span = property.or(column).unwrap_or_else(|| contract.span.clone());
-                at(error.context(table), &span)
-            })
+            let is_named = |name: &str| {
+                error.message.to_lowercase().contains(&format!("`{}`", name.to_lowercase()))
+            };
+            let property = contract
+                .properties
+                .keys()
+                .find(|key| is_named(key))
+                .map(|key| contract.span_of(&format!("properties/{key}")));
+            let column = contract
+                .columns
+                .iter()
+                .find(|column| is_named(&column.name))
+                .map(|column| column.span.clone());
+            let span = property.or(column).unwrap_or_else(|| contract.span.clone());
+            at(error.context(table), &span)
+        })
     }
 
     fn mask_function(&self, table: &Resolved, name: &Name) -> Result<Option<Arc<Function>>> {

@@ -161,5 +161,8 @@ impl Checker {
 fn is_about_a_stand_in(problem: &Diagnostic) -> bool {
     let marks = ["${", "$\\{", "`:", "IDENTIFIER(..)", "constant", "literal"];
     marks.iter().any(|mark| problem.message.contains(mark))
-        || matches!(problem.code, Code::Variable | Code::Version | Code::TypeMismatch | Code::InvalidValue)
+        || matches!(
+            problem.code,
+            Code::Variable | Code::Version | Code::TypeMismatch | Code::InvalidValue
+        )
 }

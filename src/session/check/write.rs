@@ -13,7 +13,11 @@ use crate::writer;
 
 impl Checker {
     /// `None` if only a run can tell, or if the contract's fault has been reported.
-    pub(super) fn target(&mut self, name: &Name, resolved: Result<Resolved>) -> Result<Option<Resolved>> {
+    pub(super) fn target(
+        &mut self,
+        name: &Name,
+        resolved: Result<Resolved>,
+    ) -> Result<Option<Resolved>> {
         match resolved {
             _ if is_unbound(name) => Ok(None),
             Err(error) if error.code == Code::Contract => Ok(None),
@@ -97,18 +101,28 @@ impl Checker {
         }))
     }
 
-    async fn call(&self, imagined: &Imagined<'_>, write: &Write, table: &Resolved) -> Result<WriterCall> {
+    async fn call(
+        &self,
+        imagined: &Imagined<'_>,
+        write: &Write,
+        table: &Resolved,
+    ) -> Result<WriterCall> {
         let mode = match &write.kind {
             WriteKind::Create(create) => Some(create.mode),
             _ => None,
         };
         let before = match imagined.known(table).await {
             // Whether the name is free when the script starts is for the run to find.
-            _ if mode == Some(CreateMode::Create) && !self.world.written.contains(&table.location) => None,
+            _ if mode == Some(CreateMode::Create)
+                && !self.world.written.contains(&table.location) =>
+            {
+                None
+            }
             Some(Known::Defined(definition)) => Some(definition),
             _ => None,
         };
-        let (name, policy, contract) = (table.to_string(), self.session.policy(table), table.contract.as_deref());
+        let (name, policy, contract) =
+            (table.to_string(), self.session.policy(table), table.contract.as_deref());
         let target = Target { name: &name, contract, table: before.as_ref(), like: None };
         let mut describe = Guessing::new(imagined, contract.is_some() || mode.is_none());
         compile::screen(write, &target, &policy, &mut describe).await?;

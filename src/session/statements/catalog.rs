@@ -1,16 +1,18 @@
 //! `CREATE` and `DROP` of views and functions, and `RENAME TABLE`.
 
-use sqlparser::ast::{Expr, Query};
+use itertools::Itertools;
+use sqlparser::ast::{Expr, Query, SelectItem, SetExpr};
 
 use crate::catalog::{Catalog, Function, Relation, Resolved};
 use crate::compile;
-use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity, did_you_mean};
 use crate::governance::Privilege;
 use crate::query::Planner;
 use crate::session::{Reply, Run};
 use crate::spark;
 use crate::syntax::{
     CatalogChange, CreateFunction, CreateMode, CreateView, Name, parse_expr, parse_query,
+    quote_name, select_of, to_sql,
 };
 
 impl Run<'_> {
@@ -76,12 +78,13 @@ impl Run<'_> {
         let mut resolver = self.resolver();
         resolver.catalog.keep_in_memory();
         let Some(name) = resolver.catalog.create_view(create).await? else { return Ok(None) };
-        self.resolver().planner().draft(&create.query).await?;
+        let own = self.resolver().planner().draft(&create.query).await?;
+        let own = own.visible().map(|column| column.name.clone()).collect_vec();
         let read = resolver.planner().draft(&everything_in(&name)?).await;
         let read =
             read.map_err(|error| if create.temporary { error } else { explain_temporary(error) })?;
         refuse_repeats(read.visible().map(|column| column.name.as_str()))?;
-        let created = self.session.catalog.create_view(create).await?;
+        let created = self.session.catalog.create_view(&with_fixed_columns(create, &own)?).await?;
         if create.temporary {
             self.session.frames.remove(name.last());
         }
@@ -169,6 +172,21 @@ impl Run<'_> {
     }
 }
 
+/// As in Databricks, `*` in a stored view means the columns of the day that it was made.
+fn with_fixed_columns(create: &CreateView, columns: &[String]) -> Result<CreateView> {
+    let is_star = |item: &SelectItem| {
+        matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
+    };
+    let has_star = matches!(&*create.query.body, SetExpr::Select(select) if select.projection.iter().any(is_star));
+    if create.temporary || !has_star || !columns.iter().map(|name| name.to_lowercase()).all_unique()
+    {
+        return Ok(create.clone());
+    }
+    let columns = columns.iter().map(|name| quote_name(name)).join(", ");
+    let query = parse_query(&format!("SELECT {columns} FROM ({})", to_sql(&*create.query)))?;
+    Ok(CreateView { query: Box::new(query), ..create.clone() })
+}
+
 /// `SELECT * FROM name`.
 pub(in crate::session) fn everything_in(name: &Name) -> Result<Query> {
     parse_query(&format!("SELECT * FROM {name}"))
@@ -182,9 +200,8 @@ pub(in crate::session) async fn try_function(
 ) -> Result<()> {
     let mut arguments =
         function.parameters.iter().map(|parameter| format!("CAST(NULL AS {})", parameter.ty));
-    let call: Expr =
-        parse_expr(&format!("{name}({})", itertools::Itertools::join(&mut arguments, ", ")))?;
-    planner.draft(&crate::syntax::select_of(call)).await.map(drop)
+    let call: Expr = parse_expr(&format!("{name}({})", arguments.join(", ")))?;
+    planner.draft(&select_of(call)).await.map(drop)
 }
 
 pub(super) fn unknown_function(catalog: &Catalog, name: &Name) -> Diagnostic {
@@ -205,11 +222,9 @@ fn hidden_by_built_in(create: &CreateFunction, name: &Name) -> Result<Option<Dia
             .near(create.name.span);
     match (create.temporary, create.name.parts.len()) {
         (true, _) => Err(error.help("choose another name")),
-        (false, 1) => Ok(Some(
-            error
-                .with_severity(crate::diagnostic::Severity::Warning)
-                .help(format!("call yours as {name}")),
-        )),
+        (false, 1) => {
+            Ok(Some(error.with_severity(Severity::Warning).help(format!("call yours as {name}"))))
+        }
         (false, _) => Ok(None),
     }
 }
@@ -224,7 +239,7 @@ fn explain_temporary(error: Diagnostic) -> Diagnostic {
 }
 
 pub(super) fn refuse_repeats<'a>(columns: impl Iterator<Item = &'a str>) -> Result<()> {
-    match itertools::Itertools::duplicates_by(columns, |name| name.to_lowercase()).next() {
+    match columns.duplicates_by(|name| name.to_lowercase()).next() {
         Some(name) => Err(Diagnostic::error(
             Code::Ambiguous,
             format!("the query has two columns named `{name}`"),

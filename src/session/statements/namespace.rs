@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::catalog::{Presence, Scope};
 use crate::compile;
 use crate::contract::TableName;
-use crate::diagnostic::{Code, Diagnostic, Result, counted, did_you_mean, listed};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity, counted, did_you_mean, listed};
 use crate::governance::Privilege;
 use crate::session::{Reply, Run};
 use crate::syntax::{CreateNamespace, Name};
@@ -117,7 +117,7 @@ impl Run<'_> {
     pub(super) async fn use_namespace(&mut self, name: &Name, is_catalog: bool) -> Result<()> {
         let parts = if is_catalog { self.catalog_parts(name)? } else { self.schema_parts(name)? };
         if let Some(absence) = self.absence(&parts).await? {
-            self.warn(absence.with_severity(crate::diagnostic::Severity::Warning).near(name.span))?;
+            self.warn(absence.with_severity(Severity::Warning).near(name.span))?;
         }
         match is_catalog {
             true => self.session.catalog.use_catalog(name),

@@ -45,7 +45,9 @@ impl Run<'_> {
         let mut writable = self.writable(name).await?;
         // The name of an external table can be dropped even if its files are gone.
         let contract_name = writable.target.contract.as_ref().map(|contract| &contract.name);
-        if writable.target.external && contract_name.is_none_or(|name| Some(name) != writable.target.name.as_ref()) {
+        if writable.target.external
+            && contract_name.is_none_or(|name| Some(name) != writable.target.name.as_ref())
+        {
             return self.forget(name, &writable).await;
         }
         let table = match self.live(name, &writable) {
