@@ -130,6 +130,10 @@ impl Catalog {
         .help("create it again with CREATE OR REPLACE FUNCTION"))
     }
 
+    pub fn is_temporary_function(&self, name: &str) -> bool {
+        self.temporary_functions.contains_key(&name.to_lowercase())
+    }
+
     /// The names of all SQL functions.
     pub fn function_names(&self) -> Vec<String> {
         self.functions().map(|name| name.to_string()).collect()

@@ -8,6 +8,7 @@
 mod functions;
 mod namespaces;
 mod resolve;
+mod runs;
 mod scope;
 mod stored;
 mod tables;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 pub use functions::{Function, Origin};
 pub use namespaces::Presence;
 pub use resolve::{Relation, Resolved};
+pub use runs::RunMark;
 pub use scope::Scope;
 pub use stored::Namespace;
 use stored::{Objects, Stored};
@@ -46,6 +48,8 @@ pub struct Catalog {
     temporary_functions: Arc<BTreeMap<String, Arc<Function>>>,
     /// The folders in the catalog `main` of a cloud warehouse, which short names try first.
     in_main: Arc<BTreeSet<TableName>>,
+    /// What the next change is stored with.
+    mark: Option<RunMark>,
 }
 
 impl Catalog {
@@ -58,6 +62,7 @@ impl Catalog {
             temporary_views: Arc::default(),
             temporary_functions: Arc::default(),
             in_main: Arc::default(),
+            mark: None,
         }
     }
 
@@ -113,11 +118,14 @@ impl Catalog {
     async fn change(&mut self, decide: impl Fn(&Catalog) -> Result<Objects>) -> Result<bool> {
         for _ in 0..ATTEMPTS {
             self.stored.refresh().await?;
+            self.refuse_marked()?;
             let changes = decide(self)?;
             if changes.is_empty() {
                 return Ok(false);
             }
+            let changes = self.with_mark(changes);
             if self.stored.commit(changes).await? {
+                self.mark = None;
                 return Ok(true);
             }
         }

@@ -36,6 +36,9 @@ pub struct Objects {
     pub views: Records<ViewRecord>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub functions: Records<FunctionRecord>,
+    /// By run id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub runs: Records<RunRecord>,
 }
 
 /// A catalog or schema that a statement created or dropped.
@@ -85,6 +88,14 @@ pub struct FunctionRecord {
     pub owner: String,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    /// In milliseconds since the epoch.
+    pub started: i64,
+    /// The fingerprints of its statements that have changed the catalog, in order.
+    pub statements: Vec<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct File {
     format: u64,
@@ -132,8 +143,12 @@ pub fn named<T>(records: &Records<T>) -> impl Iterator<Item = (TableName, &T)> {
 
 impl Objects {
     pub fn is_empty(&self) -> bool {
-        let Objects { namespaces, tables, views, functions } = self;
-        namespaces.is_empty() && tables.is_empty() && views.is_empty() && functions.is_empty()
+        let Objects { namespaces, tables, views, functions, runs } = self;
+        namespaces.is_empty()
+            && tables.is_empty()
+            && views.is_empty()
+            && functions.is_empty()
+            && runs.is_empty()
     }
 
     /// Returns whether anything is different for it.
@@ -148,11 +163,12 @@ impl Objects {
             }
             differs
         }
-        let Objects { namespaces, tables, views, functions } = changes;
+        let Objects { namespaces, tables, views, functions, runs } = changes;
         apply(&mut self.namespaces, namespaces)
             | apply(&mut self.tables, tables)
             | apply(&mut self.views, views)
             | apply(&mut self.functions, functions)
+            | apply(&mut self.runs, runs)
     }
 }
 

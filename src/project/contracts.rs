@@ -179,13 +179,16 @@ impl Contracts {
                 let schema = schemas
                     .entry([name.catalog.clone(), name.schema.clone()])
                     .or_insert_with(|| project.in_warehouse(&[&name.catalog, &name.schema]).ok());
-                let plain = schema.as_ref().filter(|_| location.is_none()).map(|at| at.join(&name.name));
+                let plain =
+                    schema.as_ref().filter(|_| location.is_none()).map(|at| at.join(&name.name));
                 plain
                     .filter(|place| !place.local_path().is_some_and(|path| path.is_symlink()))
                     .or_else(|| project.place(name, location.as_deref()).ok())
             };
             let entries = self.entries.iter().enumerate();
-            entries.filter_map(|(index, entry)| Some((place(&entry.draft)?, index))).into_group_map()
+            entries
+                .filter_map(|(index, entry)| Some((place(&entry.draft)?, index)))
+                .into_group_map()
         })
     }
 

@@ -133,7 +133,8 @@ fn environment<'a>(
     options: &ProjectOptions,
     folders: &Folders,
 ) -> Result<(Environment, Option<&'a Node>)> {
-    let asked = options.env.clone().filter(|name| !name.is_empty()).map(|name| Choice { name, span: None });
+    let asked =
+        options.env.clone().filter(|name| !name.is_empty()).map(|name| Choice { name, span: None });
     let default = file.get("default_env").map(Choice::written).transpose()?;
     let sections = section_of(file, "environments")?;
     for section in sections {

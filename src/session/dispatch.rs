@@ -22,7 +22,12 @@ impl Run<'_> {
         if let Some(skipped) = self.skip_if_committed(kind).await? {
             return Ok(Reply::Written(skipped));
         }
+        let is_stored = self.is_stored(kind);
+        let skipped = is_stored && self.skip_if_stored()?;
         let reply = match kind {
+            _ if skipped => {
+                Reply::Done(Some("skipped, as it has committed under this run id".into()))
+            }
             StatementKind::Query(query) => Reply::Rows(self.query(query).await?),
             StatementKind::Write(write) => self.write(write).await?,
             StatementKind::Upkeep(upkeep) => self.upkeep(upkeep).await?,
@@ -42,6 +47,9 @@ impl Run<'_> {
                 Reply::Done(None)
             }
         };
+        if is_stored {
+            self.finish_stored().await?;
+        }
         if !self.trial {
             self.session.run_log.record(self.statement, self.mark.as_ref());
         }

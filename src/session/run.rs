@@ -90,6 +90,7 @@ impl<'a> Run<'a> {
     /// Ties a result to its statement, and lets go of the tables unless a transaction holds them.
     pub fn conclude(self, result: Result<Reply>) -> Result<Reply> {
         let Self { session, statement, privacy, catalog_before_trial, .. } = self;
+        session.catalog.mark_next(None);
         if let Some(catalog) = catalog_before_trial {
             session.catalog = catalog;
         }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::{Outcome, Run};
+use crate::catalog::RunMark;
 use crate::compile;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::Location;
@@ -18,6 +19,8 @@ pub(super) struct RunLog {
     id: Option<String>,
     /// How many of the run's writes each table has had.
     writes: HashMap<Location, u64>,
+    /// How many of its statements have changed the catalog.
+    catalog_changes: usize,
     /// For each view, function and variable that the run has made, the hash of what made it.
     definitions: HashMap<String, [u8; 32]>,
 }
@@ -67,6 +70,55 @@ impl RunLog {
 }
 
 impl Run<'_> {
+    /// Whether a change to the catalog has committed under this run id. Any other gets its mark.
+    pub(super) fn skip_if_stored(&mut self) -> Result<bool> {
+        let log = &self.session.run_log;
+        let Some(run) = log.id.clone().filter(|_| !self.trial) else {
+            return Ok(false);
+        };
+        let (ordinal, fingerprint) =
+            (log.catalog_changes, hex::encode(&log.hash(self.statement)[..8]));
+        match self.session.catalog.marked(&run, ordinal) {
+            Some(stored) if stored != fingerprint => {
+                Err(changed(&run, ordinal as u64, "the catalog"))
+            }
+            Some(_) => Ok(true),
+            None => {
+                self.session.catalog.mark_next(Some(RunMark { run, ordinal, fingerprint }));
+                Ok(false)
+            }
+        }
+    }
+
+    /// Marks a statement that changed nothing too: by the time of a rerun, it might.
+    pub(super) async fn finish_stored(&mut self) -> Result<()> {
+        if self.session.run_log.id.is_some() && !self.trial {
+            self.session.catalog.store_mark().await?;
+            self.session.run_log.catalog_changes += 1;
+        }
+        Ok(())
+    }
+
+    /// Whether the statement's effect outlasts the session, and is in no table's log.
+    pub(super) fn is_stored(&self, kind: &StatementKind) -> bool {
+        let catalog = &self.session.catalog;
+        let StatementKind::Catalog(change) = kind else {
+            return matches!(kind, StatementKind::CreateContract { .. });
+        };
+        match &**change {
+            CatalogChange::CreateView(view) => !view.temporary,
+            CatalogChange::CreateFunction(function) => !function.temporary,
+            CatalogChange::DropView { name, .. } => {
+                name.parts.len() > 1 || !catalog.is_temporary_view(name.last())
+            }
+            CatalogChange::DropFunction { name, temporary, .. } => {
+                !temporary && (name.parts.len() > 1 || !catalog.is_temporary_function(name.last()))
+            }
+            CatalogChange::DropTable { .. } | CatalogChange::UndropTable(_) => false,
+            _ => true,
+        }
+    }
+
     /// The outcome of a write that has committed under this run id. Any other write gets its mark.
     pub(super) async fn skip_if_committed(
         &mut self,

@@ -199,6 +199,8 @@ impl Run<'_> {
                 &self.session.policy(&writable.target),
             )?;
         }
+        // The run id marks the last step, so that a rerun finishes what a failure left.
+        let mark = self.session.catalog.mark_next(None);
         for (done, name) in tables.iter().enumerate() {
             let after = format!("after dropping {}", counted(done as u64, "table"));
             let external = self.session.catalog.named(name)?.external;
@@ -209,6 +211,7 @@ impl Run<'_> {
                 Err(error) => return Err(if done > 0 { error.context(after) } else { error }),
             }
         }
+        self.session.catalog.mark_next(mark);
         self.session.catalog.drop_namespace(&borrowed, &schemas).await?;
         let with = if tables.is_empty() {
             String::new()
