@@ -104,6 +104,10 @@ impl Changes {
 
 impl Intake {
     async fn batch(&self, stream: usize, batch: &RecordBatch) -> Result<()> {
+        if let (Some(matched), Some(ids)) = (&self.routes.matched, self.routes.ids) {
+            let ids = batch.column(ids).as_primitive::<Int64Type>().iter().flatten();
+            locked(matched).extend(ids.map(|id| id as u64));
+        }
         for (number, branch) in self.routes.branches.iter().enumerate() {
             let taken = match self.routes.branch {
                 Some(slot) => eq(batch.column(slot), &Int32Array::new_scalar(number as i32))?,

@@ -140,7 +140,7 @@ impl WritePlan<'_> {
         engine: &Engine,
     ) -> Result<Vec<Arc<Routes>>> {
         let (table, mut all) = (self.defined.snapshot()?, Vec::new());
-        for search in take(&mut self.searches) {
+        for mut search in take(&mut self.searches) {
             if let Some(filters) = search.partition_filters(&TableScan::new(table.clone())) {
                 let files = table.files_matching(&filters)?;
                 self.defined.reads().record(&table, &filters)?;
@@ -148,9 +148,10 @@ impl WritePlan<'_> {
                 changes.writer.delete_files(files);
                 continue;
             }
-            let (found, routes) = search.plan(planner, engine).await?;
-            let routes = Arc::new(routes);
-            changes.take(engine.partitions(&found).await?, routes.clone()).await?;
+            let routes = Arc::new(take(&mut search.routes));
+            while let Some(streams) = search.round(planner, engine).await? {
+                changes.take(streams, routes.clone()).await?;
+            }
             all.push(routes);
         }
         Ok(all)

@@ -124,9 +124,23 @@ impl Engine {
 
     /// A relation's rows as streams that must all be polled, since one may wait for another.
     pub async fn partitions(&self, relation: &Relation) -> Result<Vec<SendableRecordBatchStream>> {
-        let ((plan, state), schema) = (self.prepare(relation).await?, relation.schema());
-        let streams = execute_stream_partitioned(plan, state.task_ctx())?;
-        Ok(streams.into_iter().map(|stream| named(stream, schema.clone())).collect())
+        let (plan, state) = self.prepare(relation).await?;
+        partitions(plan, state, relation.schema())
+    }
+
+    /// The same, for a caller who has seen to it that the left side of a join fits in memory.
+    pub async fn partitions_holding_left(
+        &self,
+        relation: &Relation,
+    ) -> Result<Vec<SendableRecordBatchStream>> {
+        let (plan, state) = self.optimized(relation)?;
+        let mut state = state.clone();
+        let options = &mut state.config_mut().options_mut().optimizer;
+        options.join_reordering = false;
+        options.hash_join_single_partition_threshold = usize::MAX;
+        options.hash_join_single_partition_threshold_rows = usize::MAX;
+        let plan = DefaultPhysicalPlanner::default().create_physical_plan(&plan, &state).await?;
+        partitions(plan, &state, relation.schema())
     }
 
     pub async fn collect(&self, relation: &Relation) -> Result<Vec<RecordBatch>> {
@@ -143,11 +157,15 @@ impl Engine {
         &self,
         relation: &Relation,
     ) -> Result<(Arc<dyn ExecutionPlan>, &SessionState)> {
+        let (plan, state) = self.optimized(relation)?;
+        Ok((DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?, state))
+    }
+
+    fn optimized(&self, relation: &Relation) -> Result<(LogicalPlan, &SessionState)> {
         let plan = relation.output()?;
         let is_large = rows_read(&plan).is_none_or(|rows| rows > FEW_ROWS);
         let (plan, has_order) = keep_orders(optimize(plan, is_large)?)?;
-        let state = self.state(is_large && !has_order);
-        Ok((DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?, state))
+        Ok((plan, self.state(is_large && !has_order)))
     }
 
     fn state(&self, is_large: bool) -> &SessionState {
@@ -202,6 +220,15 @@ fn rows_read(plan: &LogicalPlan) -> Option<usize> {
         Ok(TreeNodeRecursion::Continue)
     });
     total
+}
+
+fn partitions(
+    plan: Arc<dyn ExecutionPlan>,
+    state: &SessionState,
+    schema: SchemaRef,
+) -> Result<Vec<SendableRecordBatchStream>> {
+    let streams = execute_stream_partitioned(plan, state.task_ctx())?;
+    Ok(streams.into_iter().map(|stream| named(stream, schema.clone())).collect())
 }
 
 fn named(stream: SendableRecordBatchStream, schema: SchemaRef) -> SendableRecordBatchStream {

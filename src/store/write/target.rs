@@ -20,7 +20,7 @@ pub const MIB: usize = 1 << 20;
 const CONCURRENT_FILES: usize = 16;
 
 const FILE_SIZE: &str = "delta.targetFileSize";
-const ROW_GROUP_ROWS: &str = "writ.rowGroupRows";
+const ROW_GROUP_ROWS: &str = "parquet.block.row.count.limit";
 
 pub struct Target {
     pub snapshot: Arc<Snapshot>,

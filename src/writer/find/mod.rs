@@ -4,18 +4,23 @@
 //! numbered slots. It reads no column that a condition, an assignment or a rule does not need.
 
 mod bind;
+mod join;
 mod merge;
+mod portions;
 
-use arrow::datatypes::DataType;
+use std::sync::{Arc, Mutex};
+
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, ident, lit, when};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, ident};
 use foldhash::HashMap;
 use itertools::Itertools;
+use roaring::RoaringTreemap;
 
 pub use self::bind::Binder;
-use self::merge::Join;
+use self::join::Join;
 use super::build::RowBuilder;
 use crate::diagnostic::Result;
 use crate::query::{Engine, MaskedColumn, Planner, Relation};
@@ -40,6 +45,8 @@ enum Input {
     /// The table's rows that meet a condition.
     Where(Typed),
     Join(Box<Join>),
+    /// Its one round has been run.
+    Spent,
 }
 
 /// How to read the search's output.
@@ -54,6 +61,8 @@ pub struct Routes {
     pub updated: Vec<usize>,
     /// Whether a stored row can come up more than once.
     pub may_repeat: bool,
+    /// Where to note every stored row that comes up, whether it takes a branch or not.
+    pub matched: Option<Arc<Mutex<RoaringTreemap>>>,
     /// The table's columns that a MERGE joins on.
     pub join_columns: Vec<usize>,
     /// If not empty, no stored row agrees with an inserted one in all of these columns.
@@ -68,51 +77,52 @@ pub enum Branch {
 
 #[derive(Default)]
 struct Slots {
-    /// Each value, and the branch that it is computed for.
-    values: Vec<(Typed, Option<usize>)>,
+    values: Vec<Slot>,
     of_columns: HashMap<Expr, usize>,
 }
 
+struct Slot {
+    value: Typed,
+    /// The branch that first asked for it.
+    branch: Option<usize>,
+}
+
 impl Slots {
+    /// Branches share the slot of a bare column.
     fn add(&mut self, value: Typed, branch: Option<usize>) -> usize {
         let next = self.values.len();
-        let (slot, can_fail) = match &value.expr {
-            Expr::Column(_) => (*self.of_columns.entry(value.expr.clone()).or_insert(next), false),
-            other => (next, !matches!(other, Expr::Literal(..))),
+        let slot = match &value.expr {
+            Expr::Column(_) => *self.of_columns.entry(value.expr.clone()).or_insert(next),
+            _ => next,
         };
         if slot == next {
-            self.values.push((value, branch.filter(|_| can_fail)));
+            self.values.push(Slot { value, branch });
         }
         slot
     }
 }
 
 impl Search {
-    /// The plan to run. A MERGE may read its source now.
-    pub async fn plan(
-        self,
+    /// The streams of the next round, if there is one. Only a MERGE has more than one.
+    pub async fn round(
+        &mut self,
         planner: &mut Planner<'_>,
         engine: &Engine,
-    ) -> Result<(Relation, Routes)> {
-        let Self { input, mut slots, mut routes, scope, expressions: _, copies: _ } = self;
-        let found = match input {
-            Input::All => scope,
-            Input::Where(condition) => planner.filter(scope, condition)?,
+    ) -> Result<Option<Vec<SendableRecordBatchStream>>> {
+        let found = match &mut self.input {
+            Input::All => self.scope.clone(),
+            Input::Where(condition) => planner.filter(self.scope.clone(), condition.clone())?,
             Input::Join(join) => {
-                let (joined, branch) = join.plan(planner, engine).await?;
-                // A value may fail on a row that it is not meant for.
-                for (value, owner) in &mut slots.values {
-                    if let Some(owner) = *owner {
-                        let is_taken = branch.expr.clone().eq(lit(owner as i32));
-                        value.expr = when(is_taken, value.expr.clone()).end()?;
-                    }
-                }
-                routes.branch = Some(slots.add(branch, None));
-                joined
+                let Some(round) = join.round(&self.slots.values, planner, engine).await? else {
+                    return Ok(None);
+                };
+                return engine.partitions_holding_left(&round).await.map(Some);
             }
+            Input::Spent => return Ok(None),
         };
-        let named = slots.values.into_iter().map(|(value, _)| ("slot".to_string(), value));
-        Ok((planner.select(found, named.collect())?, routes))
+        self.input = Input::Spent;
+        let values = self.slots.values.iter().map(|slot| slot.value.clone());
+        engine.partitions(&select(found, values, planner)?).await.map(Some)
     }
 
     /// The condition of a plain deletion as filters on files, if partition values alone settle it.
@@ -138,6 +148,10 @@ impl Search {
     }
 }
 
-fn boolean(expr: Expr) -> Typed {
-    Typed::new(expr, DataType::Boolean)
+fn select(
+    rows: Relation,
+    values: impl Iterator<Item = Typed>,
+    planner: &mut Planner<'_>,
+) -> Result<Relation> {
+    planner.select(rows, values.map(|value| ("slot".to_string(), value)).collect())
 }

@@ -88,7 +88,7 @@ async fn random_statement(table: &Fixture, random: &mut StdRng, first_key: i64) 
 #[tokio::test(flavor = "multi_thread")]
 async fn random_changes_give_the_expected_rows() {
     let columns = TYPES.iter().enumerate().map(|(index, ty)| format!("c{index} {ty}")).join(", ");
-    let groups = ("writ.rowGroupRows", "25");
+    let groups = ("parquet.block.row.count.limit", "25");
     let mapped = ("delta.columnMapping.mode", "id");
     let cases: [(&[&str], &[_]); 4] = [
         (&[], &[groups]),
@@ -381,7 +381,7 @@ async fn scattered_rows_spill_and_still_make_one_file_for_each_partition() {
 #[tokio::test]
 async fn short_streams_share_a_file_and_long_ones_keep_their_order() {
     for (length, expected) in [(3, vec![(0, 5)]), (400, vec![(0, 399), (400, 799)])] {
-        let table = Fixture::new("k BIGINT", &[], &[("writ.rowGroupRows", "100")]).await;
+        let table = Fixture::new("k BIGINT", &[], &[("parquet.block.row.count.limit", "100")]).await;
         let writer = table.writer().await;
         for (key, stream) in (0..length).cartesian_product(0..2) {
             writer
@@ -402,7 +402,7 @@ async fn a_dropped_writer_leaves_no_file() {
     let table = Fixture::new(
         "k BIGINT",
         &[],
-        &[("writ.rowGroupRows", "10"), ("delta.targetFileSize", "1")],
+        &[("parquet.block.row.count.limit", "10"), ("delta.targetFileSize", "1")],
     )
     .await;
     let writer = table.writer().await;
