@@ -3,8 +3,10 @@
 mod api;
 mod assist;
 mod command_line;
+mod differential;
 mod docs;
 mod files;
+mod model;
 mod oracle;
 mod scripts;
 mod shell;

@@ -43,7 +43,8 @@ async fn compaction_leaves_one_file_a_partition_and_then_nothing_to_do() {
 async fn square() -> Table {
     let table = open(Arc::new(InMemory::new()));
     let mut transaction = Transaction::begin(&table, None);
-    let small = definition(&[("delta.targetFileSize", "1"), ("parquet.block.row.count.limit", "512")]);
+    let small =
+        definition(&[("delta.targetFileSize", "1"), ("parquet.block.row.count.limit", "512")]);
     let columns = vec![Column::new("x", SqlType::BigInt), Column::new("y", SqlType::BigInt)];
     transaction.define(Definition { columns, partitions: Vec::new(), ..small }).unwrap();
     let snapshot = transaction.snapshot().unwrap();

@@ -381,7 +381,8 @@ async fn scattered_rows_spill_and_still_make_one_file_for_each_partition() {
 #[tokio::test]
 async fn short_streams_share_a_file_and_long_ones_keep_their_order() {
     for (length, expected) in [(3, vec![(0, 5)]), (400, vec![(0, 399), (400, 799)])] {
-        let table = Fixture::new("k BIGINT", &[], &[("parquet.block.row.count.limit", "100")]).await;
+        let table =
+            Fixture::new("k BIGINT", &[], &[("parquet.block.row.count.limit", "100")]).await;
         let writer = table.writer().await;
         for (key, stream) in (0..length).cartesian_product(0..2) {
             writer
