@@ -191,6 +191,8 @@ pub struct Check {
     pub stored: bool,
     /// Where the contract declares it.
     pub declared: Option<Span>,
+    /// Whether the table has it from a contract that has changed since.
+    pub outdated: bool,
 }
 
 /// A condition on the rows that a table already has.

@@ -70,7 +70,7 @@ impl Rule {
     }
 
     async fn check(check: &Check, planner: &mut Planner<'_>, table: &Schema) -> Result<Self> {
-        let Check { name, condition, severity, stored, declared } = check;
+        let Check { name, condition, severity, stored, declared, outdated } = check;
         let placed = |diagnostic: Diagnostic| match declared {
             Some(span) => diagnostic.label(span.clone(), "declared here"),
             None => diagnostic,
@@ -82,7 +82,8 @@ impl Rule {
             .with_severity(*severity)
             .help(format!(
                 "`{condition}` must be true, so NULL fails too: correct these rows, or leave them out with WHERE"
-            ));
+            ))
+            .maybe_help(outdated.then(|| format!("the table still has `{condition}` from an earlier contract: APPLY CONTRACT brings it in line")));
         Ok(Self::new(Test::Condition(test), *stored, placed(complaint)))
     }
 

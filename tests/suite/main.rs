@@ -2,12 +2,15 @@
 
 mod api;
 mod assist;
+#[cfg(feature = "spark-connect")]
+mod clusters;
 mod command_line;
 mod differential;
 mod docs;
 mod files;
 mod model;
 mod oracle;
+mod rules;
 mod scripts;
 mod shell;
 mod support;

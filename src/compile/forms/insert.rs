@@ -4,7 +4,7 @@ use sqlparser::ast::{Expr, Ident, Query, SetExpr, Spanned};
 
 use crate::compile::rules::evolution::{self, Evolution};
 use crate::compile::rules::{by_name, by_position, partition};
-use crate::compile::{Action, Draft, Load, Replaced, Source, Value, Wanted, tree};
+use crate::compile::{Action, Draft, Load, Replaced, Source, Value, Wanted, declared, tree};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::syntax::{CopyInto, Insert, InsertColumns, InsertMode, PartitionValue, is_default};
 
@@ -187,7 +187,14 @@ fn fill_defaults(
         let cells: Vec<_> = cells.filter(|cell| is_default(cell)).collect();
         let Some(first) = cells.first() else { continue };
         let default = match column.map(|column| draft.default_or_null(column)).transpose()? {
-            Some(Value::Expr(default)) => *default,
+            // Among other rows it has to be of a type that goes with theirs.
+            Some(Value::Expr(default)) => match column.and_then(|column| draft.wanted_type(column))
+            {
+                Some(ty) if cells.len() < total && *default != tree::null() => {
+                    tree::cast(*default, &declared::nullable(&ty))
+                }
+                _ => *default,
+            },
             Some(Value::Derived(_)) if cells.len() < total => {
                 return Err(Diagnostic::unsupported(
                     "DEFAULT in only some rows of a computed column",

@@ -78,8 +78,12 @@ fn updated_columns(
     }
     let mut columns = if listed.is_empty() { draft.columns().collect() } else { listed };
     columns.retain(|column| !keys.contains(column) && !only_inserted.contains(column));
-    if !only_inserted.is_empty() && columns.iter().all(|&column| paired[column].is_none()) {
-        return Err(insert_only::nothing_to_set(&draft.names(&only_inserted)));
+    let supplied = columns.iter().copied().filter(|&column| paired[column].is_some());
+    let supplied: Vec<_> = supplied.collect();
+    if !only_inserted.is_empty()
+        && supplied.iter().all(|&column| insert_only::withholds(draft, column, None))
+    {
+        return Err(insert_only::nothing_to_set(&draft.names(&[only_inserted, supplied].concat())));
     }
     Ok(columns)
 }

@@ -71,7 +71,7 @@ fn refuse_or_drop(
         None => format!("{table} does not have"),
     };
     let unpaired = || paired.iter().positions(Option::is_none).map(|c| &draft.column(c).name);
-    let typos = names.iter().filter_map(|name| {
+    let typos = names.iter().filter(|name| name.len() > 2).filter_map(|name| {
         Some(format!(
             "if `{name}` is meant for `{}`, rename it with AS",
             nearest(name, unpaired())?

@@ -22,6 +22,7 @@ pub fn check_given(draft: &mut Draft, column: usize, value: &Value) -> Result<()
             severity: Severity::Error,
             stored: false,
             declared: None,
+            outdated: false,
         });
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! The rules that the rows answer: NOT NULL, checks and the key. Here they are only gathered.
 
-use crate::compile::{Action, Check, Draft, RowRules, declared};
+use crate::compile::{Action, Check, Draft, RowRules, declared, portable};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::syntax::{parse_expr, quote_name, to_sql};
 use crate::types::Field;
@@ -52,8 +52,10 @@ fn checks(draft: &Draft) -> Result<Vec<Check>> {
         severity: check.severity,
         stored: false,
         declared: Some(check.span.clone()),
+        outdated: false,
     });
     let mut checks: Vec<_> = declared.collect();
+    let origins = declared::Origins::recorded(&draft.definition)?;
     for (name, sql) in draft.definition.constraints() {
         let condition =
             parse_expr(&sql).map_err(|error| error.context(format!("the constraint `{name}`")))?;
@@ -63,6 +65,8 @@ fn checks(draft: &Draft) -> Result<Vec<Check>> {
         match checks.iter_mut().find(is_same) {
             Some(check) => check.stored = true,
             None => checks.push(Check {
+                outdated: draft.target.contract.is_some()
+                    && origins.properties.contains(&portable::key(&name)),
                 name,
                 condition,
                 severity: Severity::Error,

@@ -5,10 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, Field, Schema};
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
+use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 use proto::execute_plan_response::ResponseType;
 use proto::interrupt_request::{Interrupt, InterruptType};
@@ -22,10 +19,9 @@ use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Request, Status};
 use uuid::Uuid;
 
-use super::Batches;
 use super::address::Address;
+use super::{Batches, ipc};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::types::SqlType;
 
 /// How long a server has to answer what takes it no work.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -95,13 +91,7 @@ impl Connection {
 
     /// Makes a temporary view of these rows. There has to be a batch, be it empty.
     pub async fn upload(&self, view: &str, batches: &[RecordBatch]) -> Result<()> {
-        let batches = batches.iter().map(|batch| retype(batch, |ty| Ok(without_views(ty))));
-        let batches = batches.collect::<Result<Vec<_>>>()?;
-        let schema =
-            batches.first().ok_or_else(|| Diagnostic::internal("no batch to send"))?.schema();
-        let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
-        batches.iter().try_for_each(|batch| writer.write(batch))?;
-        let rows = proto::LocalRelation { data: Some(writer.into_inner()?.into()), schema: None };
+        let rows = proto::LocalRelation { data: Some(ipc::encode(batches)?.into()), schema: None };
         let input = Some(relation(RelType::LocalRelation(rows)));
         let view = proto::CreateDataFrameViewCommand {
             input,
@@ -305,45 +295,9 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
         .unwrap_or_default()
 }
 
-/// The batches of a response. One that has only a schema gives an empty batch.
 fn decode(response: proto::ExecutePlanResponse) -> Result<Vec<RecordBatch>> {
-    let Some(ResponseType::ArrowBatch(arrow)) = response.response_type else {
-        return Ok(Vec::new());
-    };
-    let reader = StreamReader::try_new(&arrow.data[..], None)?;
-    let empty = RecordBatch::new_empty(reader.schema());
-    let mut batches = reader.collect::<Result<Vec<_>, _>>()?;
-    batches.extend(batches.is_empty().then_some(empty));
-    batches
-        .iter()
-        .map(|batch| retype(batch, |ty| Ok(SqlType::from_arrow(ty)?.to_arrow())))
-        .collect()
-}
-
-fn retype(batch: &RecordBatch, to: impl Fn(&DataType) -> Result<DataType>) -> Result<RecordBatch> {
-    let (mut fields, mut columns) = (Vec::new(), Vec::new());
-    for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
-        let ty = to(field.data_type())
-            .map_err(|error| error.context(format_args!("column `{}`", field.name())))?;
-        let options = arrow::compute::CastOptions { safe: false, ..Default::default() };
-        columns.push(arrow::compute::cast_with_options(column, &ty, &options)?);
-        fields.push(Field::new(field.name(), ty, field.is_nullable()));
-    }
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &options)?)
-}
-
-/// The type with plain strings and bytes, as Spark reads no views.
-fn without_views(ty: &DataType) -> DataType {
-    let field = |field: &Arc<Field>| {
-        Arc::new(Field::clone(field).with_data_type(without_views(field.data_type())))
-    };
-    match ty {
-        DataType::Utf8View => DataType::Utf8,
-        DataType::BinaryView => DataType::Binary,
-        DataType::List(element) => DataType::List(field(element)),
-        DataType::Map(entries, sorted) => DataType::Map(field(entries), *sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
-        other => other.clone(),
+    match response.response_type {
+        Some(ResponseType::ArrowBatch(batch)) => ipc::decode(&batch.data),
+        _ => Ok(Vec::new()),
     }
 }

@@ -6,6 +6,8 @@ mod absent;
 mod address;
 #[cfg(feature = "spark-connect")]
 mod client;
+#[cfg(feature = "spark-connect")]
+mod ipc;
 
 #[cfg(not(feature = "spark-connect"))]
 pub use absent::Connection;

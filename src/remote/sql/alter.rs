@@ -53,11 +53,11 @@ fn properties(old: &Definition, new: &Definition) -> Vec<String> {
     let unset =
         old.properties.keys().filter(|&key| is_plain(key) && !new.properties.contains_key(key));
     let lists = [
-        ("SET", set.map(create::property).join(", ")),
-        ("UNSET", unset.map(|key| quote_string(key)).join(", ")),
+        ("SET TBLPROPERTIES", set.map(create::property).join(", ")),
+        ("UNSET TBLPROPERTIES IF EXISTS", unset.map(|key| quote_string(key)).join(", ")),
     ];
     let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
-    lists.map(|(verb, list)| format!("{verb} TBLPROPERTIES ({list})")).collect()
+    lists.map(|(verb, list)| format!("{verb} ({list})")).collect()
 }
 
 /// The name and text of each constraint that `table` has and `other` has not.

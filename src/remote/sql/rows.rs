@@ -240,7 +240,7 @@ impl<'a> Scope<'a> {
     fn value(&self, value: &Value, ty: &SqlType) -> Expr {
         let (expr, known) = match value {
             Value::Source(at) => (&self.source[*at].0, Some(&self.source[*at].1)),
-            Value::Expr(expr) | Value::Derived(expr) => (&**expr, None),
+            Value::Expr(expr) | Value::Derived(expr) => (&**expr, literal_type(expr)),
         };
         // A cast to VARCHAR checks no length, and one to a struct goes by position. The store does both right.
         let ty = match ty {
@@ -249,6 +249,17 @@ impl<'a> Scope<'a> {
             other => other,
         };
         if known == Some(ty) { expr.clone() } else { tree::cast(expr.clone(), ty) }
+    }
+}
+
+fn literal_type(expr: &Expr) -> Option<&'static SqlType> {
+    use sqlparser::ast::Value::{Boolean, Number, SingleQuotedString};
+    let Expr::Value(literal) = expr else { return None };
+    match &literal.value {
+        SingleQuotedString(_) => Some(&SqlType::String),
+        Boolean(_) => Some(&SqlType::Boolean),
+        Number(digits, false) if digits.parse::<i32>().is_ok() => Some(&SqlType::Int),
+        _ => None,
     }
 }
 

@@ -10,24 +10,31 @@ use datafusion::common::ScalarValue;
 use super::{Audience, locked, refusal};
 use crate::catalog::{Function, Relation, Resolved, Scope};
 use crate::compile;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::Files;
 use crate::governance::{self, Access, Privilege};
 use crate::query::{Planner, Source, Sources, TableSource};
 use crate::session::resolver::Resolver;
 use crate::store::{Bound, Definition};
 use crate::syntax::Name;
+use crate::types::same_name;
 
 pub struct Outlines {
     pub resolver: Resolver,
     pub audience: Audience,
     /// The declared variables that the statement reads.
     pub variables: Mutex<BTreeSet<String>>,
+    stand_ins: Mutex<Vec<tempfile::NamedTempFile>>,
 }
 
 impl Outlines {
     pub fn new(resolver: Resolver, audience: &Audience) -> Self {
-        Self { resolver, audience: audience.clone(), variables: Mutex::default() }
+        Self {
+            resolver,
+            audience: audience.clone(),
+            variables: Mutex::default(),
+            stand_ins: Mutex::default(),
+        }
     }
 
     pub fn planner(&self) -> Planner<'_> {
@@ -116,7 +123,21 @@ impl Sources for Outlines {
         format: Option<String>,
         options: Vec<(String, String)>,
     ) -> Result<Files> {
-        self.resolver.files(path, format, options).await
+        if let Audience::Server(_) = self.audience {
+            return self.resolver.files(path, format, options).await;
+        }
+        let Some(schema) = options.iter().find(|(name, _)| same_name(name, "schema")) else {
+            return self.resolver.files(path, format, options).await.map_err(|error| match error.code {
+                Code::File => error.help("to compile without the files, give their columns: read_files(.., schema => 'id INT, ..')"),
+                _ => error,
+            });
+        };
+        // The script gives the columns, so one empty record stands in for the files.
+        let stand_in = tempfile::NamedTempFile::new().map_err(Diagnostic::internal)?;
+        std::fs::write(&stand_in, "{}").map_err(Diagnostic::internal)?;
+        let path = stand_in.path().display().to_string();
+        locked(&self.stand_ins).push(stand_in);
+        self.resolver.files(&path, Some("json".into()), vec![schema.clone()]).await
     }
 
     fn variable(&self, name: &str) -> Option<ScalarValue> {

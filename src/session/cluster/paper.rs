@@ -62,6 +62,12 @@ impl Run<'_> {
         self.session.catalog.refresh().await?;
         let kind = &self.statement.kind;
         if let Some(statement) = self.table_statement(kind, audience)? {
+            if let (StatementKind::Catalog(change), Audience::Paper(defined)) = (kind, audience)
+                && let CatalogChange::DropTable { name, .. }
+                | CatalogChange::RenameTable { from: name, .. } = &**change
+            {
+                locked(defined).remove(&self.resolve(name)?.location);
+            }
             return Ok(vec![statement]);
         }
         match kind {

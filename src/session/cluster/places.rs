@@ -233,7 +233,7 @@ fn with_rewriter<T>(
         catalog: &outlines.resolver.catalog,
         place,
         is_frame: &|name| outlines.resolver.has_frame(name),
-        knows_principal: matches!(outlines.audience, Audience::Paper(_)),
+        knows_principal: outlines.audience.is_databricks(),
     })
 }
 

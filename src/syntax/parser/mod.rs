@@ -11,6 +11,8 @@ mod expr;
 mod from;
 mod inspect;
 mod literal;
+#[cfg(test)]
+mod manual;
 mod merge;
 mod node;
 mod primary;

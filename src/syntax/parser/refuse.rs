@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::token::{Kind, Token};
 
 /// The phrases that start a feature, the feature's name, and what to do instead.
-pub(super) struct Refusal(&'static [&'static str], &'static str, &'static str);
+pub(super) struct Refusal(pub &'static [&'static str], pub &'static str, pub &'static str);
 
 const RUN_ON_DATABRICKS: &str = "remove this statement, or run it on Databricks";
 
