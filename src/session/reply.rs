@@ -1,5 +1,6 @@
 //! What a statement gives back.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use itertools::Itertools;
@@ -78,6 +79,16 @@ impl fmt::Display for Outcome {
 
 impl Outcome {
     fn changes(&self) -> String {
+        // A restore swaps whole files, so its counts say less than their difference.
+        let difference = counted(self.inserted.abs_diff(self.deleted), "row");
+        match (self.call.as_str(), self.inserted.cmp(&self.deleted)) {
+            ("drop", _) => return format!("dropped, with {difference}"),
+            ("undrop", _) => return format!("undropped, with {difference}"),
+            ("restore", Ordering::Greater) => return format!("restored, {difference} more"),
+            ("restore", Ordering::Less) => return format!("restored, {difference} fewer"),
+            ("restore", Ordering::Equal) => return "restored".into(),
+            _ => {}
+        }
         let counts =
             [("inserted", self.inserted), ("updated", self.updated), ("deleted", self.deleted)];
         let done = counts.iter().filter(|(_, rows)| *rows > 0);
@@ -95,6 +106,7 @@ impl Outcome {
                 counted(self.files_removed, "file"),
                 counted(self.files_added, "file")
             ),
+            "optimize" | "reorg" => "found no files to rewrite".into(),
             call => format!("{call} done"),
         }
     }

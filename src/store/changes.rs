@@ -31,6 +31,9 @@ pub struct ChangeFeed {
     files: Vec<FileScan>,
 }
 
+/// A file to read, its kind of change unless it holds that itself, and its other state if any.
+type ChangedFile = (DataFile, Option<&'static str>, Option<DataFile>);
+
 impl Table {
     /// The changes of the versions `from` to `to`, both included. `None` is the latest.
     pub async fn changes(&self, from: Bound, to: Option<Bound>) -> Result<Arc<ChangeFeed>> {
@@ -79,11 +82,7 @@ impl Table {
         Ok(Arc::new(ChangeFeed { table, schema: Arc::new(Schema::new(fields)), files }))
     }
 
-    /// Each file to read, its kind of change unless it holds that itself, and its other state if any.
-    fn changed_files(
-        &self,
-        actions: Actions,
-    ) -> Result<Vec<(DataFile, Option<&'static str>, Option<DataFile>)>> {
+    fn changed_files(&self, actions: Actions) -> Result<Vec<ChangedFile>> {
         if !actions.change_files.is_empty() {
             return Ok(actions.change_files.into_iter().map(|file| (file, None, None)).collect());
         }

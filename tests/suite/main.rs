@@ -2,14 +2,19 @@
 
 mod api;
 mod assist;
+mod cloud;
 #[cfg(feature = "spark-connect")]
 mod clusters;
 mod command_line;
+mod crashes;
 mod differential;
 mod docs;
 mod files;
+mod growth;
+mod interop;
 mod model;
 mod oracle;
+mod races;
 mod rules;
 mod scripts;
 mod shell;

@@ -17,6 +17,11 @@ pub const REPO: &str = env!("CARGO_MANIFEST_DIR");
 const FOREIGN_VARIABLES: [&str; 8] =
     ["WRIT_", "AWS_", "AZURE_", "GOOGLE_", "DATABRICKS_", "CLICOLOR", "COLUMNS", "NO_COLOR"];
 
+/// How much of something a test does: little, unless the variable asks for more.
+pub fn amount(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
+
 /// An empty project folder, removed on drop.
 pub struct Project {
     path: PathBuf,

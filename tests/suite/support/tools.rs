@@ -13,6 +13,13 @@ pub fn python() -> Command {
     program("python")
 }
 
+/// One of the scripts in `tests/python`.
+pub fn script(name: &str) -> Command {
+    let mut python = python();
+    python.arg(format!("{}/tests/python/{name}", super::REPO));
+    python
+}
+
 /// A program of one of those packages, or of Azurite.
 pub fn program(name: &str) -> Command {
     let tools = env::var_os("WRIT_TEST_TOOLS")
