@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema};
 use datafusion::common::{DFSchema, JoinType, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_expr::PhysicalExpr;
 use foldhash::HashMap;
 use itertools::Itertools;
-use sqlparser::ast::{self, Query, TableFactor, With};
+use sqlparser::ast::{self, Query, TableFactor};
 
 use super::load::Loads;
 use super::node::{self, Named};
@@ -70,12 +70,6 @@ impl<'a> Planner<'a> {
         &self.env
     }
 
-    /// Puts CTEs in force for all that is planned later.
-    pub async fn with(&mut self, with: &With) -> Result<()> {
-        self.context = self.context.with(with)?;
-        Ok(())
-    }
-
     pub async fn query(&mut self, query: &Query) -> Result<Relation> {
         let relation = self.settle(|planner| planner.plan_query(query, None)).await?;
         self.refuse_missing_masks(&relation)?;
@@ -89,19 +83,12 @@ impl<'a> Planner<'a> {
     /// Like [`Self::query`], but that the types of CSV and JSON columns are guessed from the first
     /// rows alone. It is for names and for [`Self::want`], and must not be run.
     pub async fn draft(&mut self, query: &Query) -> Result<Relation> {
-        self.drafted(|planner| planner.plan_query(query, None)).await
-    }
-
-    pub async fn draft_factor(&mut self, factor: &TableFactor) -> Result<Relation> {
-        self.drafted(|planner| planner.plan_factor(factor, None)).await
-    }
-
-    async fn drafted(&mut self, plan: impl Fn(&mut Self) -> Result<Relation>) -> Result<Relation> {
+        let plan = |planner: &mut Self| planner.plan_query(query, None);
         self.drafting = true;
-        let draft = self.settle(&plan).await;
+        let draft = self.settle(plan).await;
         self.drafting = false;
         match draft {
-            Err(_) if !self.loads.files.is_empty() => self.settle(&plan).await,
+            Err(_) if !self.loads.files.is_empty() => self.settle(plan).await,
             draft => draft,
         }
     }
@@ -126,10 +113,6 @@ impl<'a> Planner<'a> {
     /// A table's rows, through its masks.
     pub async fn scan(&mut self, table: TableSource) -> Result<Relation> {
         self.settle(|planner| planner.plan_table(&table)).await
-    }
-
-    pub fn batches(&mut self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Relation> {
-        self.plan_batches(schema, batches)
     }
 
     /// The rows that `like` gave, in its place: its visible columns keep their names and values.

@@ -14,6 +14,7 @@ mod growth;
 mod interop;
 mod model;
 mod oracle;
+mod queries;
 mod races;
 mod rules;
 mod scripts;

@@ -10,7 +10,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
-use datafusion::execution::memory_pool::{FairSpillPool, MemoryPool};
+use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{
     SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext,
@@ -22,7 +22,7 @@ use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, displayable, execute_stream, execute_stream_partitioned,
 };
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
 use self::joins::JoinBySize;
@@ -91,20 +91,8 @@ impl Engine {
         self.0.memory_limit
     }
 
-    pub fn memory_pool(&self) -> Arc<dyn MemoryPool> {
-        self.0.runtime.memory_pool.clone()
-    }
-
     pub fn task_context(&self) -> Arc<TaskContext> {
         self.state(true).task_ctx()
-    }
-
-    /// A context with DataFusion's own SQL and functions, on this engine's memory, to make data frames with.
-    pub fn context(&self) -> SessionContext {
-        SessionContext::new_with_config_rt(
-            SessionConfig::new().with_target_partitions(self.threads()),
-            self.0.runtime.clone(),
-        )
     }
 
     /// A relation's rows, in its order if it has one.

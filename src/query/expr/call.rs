@@ -160,6 +160,14 @@ impl Planner<'_> {
             {
                 Vec::new()
             }
+            [FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table))]
+                if same_name(name, "count") && !distinct =>
+            {
+                return Err(invalid(format!(
+                    "count({table}.*) would leave out each row that has a NULL"
+                ))
+                .help("write count(*), or count a column"));
+            }
             [] if same_name(name, "count") => {
                 return Err(invalid("`count` needs an argument").help("write count(*)"));
             }

@@ -1,4 +1,4 @@
-//! GROUP BY and DISTINCT.
+//! Grouping, for GROUP BY, DISTINCT and PIVOT.
 //!
 //! The expressions that follow a grouping are first planned over the ungrouped rows, with their
 //! aggregates in place. Grouping then swaps each key and each aggregate in them for a column of
@@ -13,120 +13,20 @@ use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::logical_expr::{Expr, LogicalPlan, lit, when};
 use foldhash::HashMap;
 use itertools::Itertools;
-use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Spanned};
+
 use sqlparser::tokenizer::Span;
 
-use super::deferred::{Deferred, Kind};
-use crate::diagnostic::{Code, Diagnostic, Result, grouped};
+use super::deferred::Deferred;
+use super::group_by::GroupBy;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::query::expr::is_grouping;
 use crate::query::node::{self, Named, Names};
-use crate::query::scope::Scope;
+
 use crate::query::{Attribute, Planner, deeper, invalid};
 use crate::spark::{self, Typed};
 use crate::types::{SqlType, type_name};
 
-/// Spark's limit.
-const MAX_SETS: usize = 4096;
-
-#[derive(Default)]
-pub struct GroupBy {
-    pub keys: Vec<Typed>,
-    /// With ROLLUP, CUBE or GROUPING SETS, the positions of each set's keys.
-    sets: Option<Sets>,
-}
-
-type Sets = Vec<Vec<usize>>;
-
 impl Planner<'_> {
-    pub(super) fn group_by(
-        &mut self,
-        clause: &GroupByExpr,
-        output: &[Attribute],
-        scope: &Scope,
-    ) -> Result<Option<GroupBy>> {
-        let mut groups = GroupBy::default();
-        let (exprs, modifiers) = match clause {
-            GroupByExpr::Expressions(exprs, modifiers)
-                if exprs.is_empty() && modifiers.is_empty() =>
-            {
-                return Ok(None);
-            }
-            GroupByExpr::Expressions(exprs, modifiers) => (exprs, modifiers),
-            GroupByExpr::All(_) if scope.find(&["all"])?.is_some() => {
-                return Ok(Some(GroupBy::of(vec![self.resolve(&["all"], scope)?])));
-            }
-            GroupByExpr::All(_) => {
-                let keys = output.iter().filter(|column| {
-                    !self.has_aggregate(&column.value.expr) && !self.is_late(&column.value.expr)
-                });
-                return Ok(Some(GroupBy::of(keys.map(|column| column.value.clone()).collect())));
-            }
-        };
-        let mut sets = |expr| self.sets(expr, &mut groups, output, scope);
-        let each: Vec<Sets> = exprs.iter().map(&mut sets).try_collect()?;
-        let product = match modifiers.first() {
-            Some(GroupByWithModifier::GroupingSets(listed)) => sets(listed)?,
-            Some(GroupByWithModifier::Rollup) => rollup(&each.concat()),
-            Some(GroupByWithModifier::Cube) => cube(&each.concat())?,
-            Some(GroupByWithModifier::Totals) => {
-                return Err(Diagnostic::unsupported("WITH TOTALS"));
-            }
-            None => product(each)?,
-        };
-        let has_sets = |expr: &ast::Expr| {
-            matches!(expr, ast::Expr::Rollup(_) | ast::Expr::Cube(_) | ast::Expr::GroupingSets(_))
-        };
-        // The one empty set is a total of all rows, which has a row even where there are none.
-        let is_total = groups.keys.is_empty() && product.len() == 1;
-        groups.sets =
-            ((!modifiers.is_empty() || exprs.iter().any(has_sets)) && !is_total).then_some(product);
-        Ok(Some(groups))
-    }
-
-    /// The sets that one item of GROUP BY stands for.
-    fn sets(
-        &mut self,
-        item: &ast::Expr,
-        groups: &mut GroupBy,
-        output: &[Attribute],
-        scope: &Scope,
-    ) -> Result<Sets> {
-        let mut key = |expr: &ast::Expr| -> Result<usize> {
-            let value = self.position_or_expr(expr, output, scope)?;
-            if self.has_aggregate(&value.expr) || self.is_late(&value.expr) {
-                return Err(invalid(
-                    "GROUP BY names an aggregate, a window function or a generator",
-                )
-                .near(expr.span())
-                .help("group in an outer query"));
-            }
-            Ok(groups.keys.iter().position(|key| *key == value).unwrap_or_else(|| {
-                groups.keys.push(value);
-                groups.keys.len() - 1
-            }))
-        };
-        let mut listed = |sets: &[Vec<ast::Expr>]| {
-            sets.iter().map(|set| set.iter().map(&mut key).collect()).collect::<Result<Sets>>()
-        };
-        match item {
-            ast::Expr::GroupingSets(sets) => listed(sets),
-            ast::Expr::Rollup(parts) => Ok(rollup(&listed(parts)?)),
-            ast::Expr::Cube(parts) => cube(&listed(parts)?),
-            ast::Expr::Tuple(keys) => listed(std::slice::from_ref(keys)),
-            key => listed(&[vec![key.clone()]]),
-        }
-    }
-
-    /// Whether an expression has a window function or a generator, which come after grouping.
-    fn is_late(&self, expr: &Expr) -> bool {
-        node::reads(expr).into_iter().unique().filter_map(|name| self.deferred.get(name)).any(
-            |deferred| {
-                matches!(deferred.kind, Kind::Window | Kind::Generated { .. })
-                    || deferred.inputs.iter().any(|input| deeper(|| self.is_late(input)))
-            },
-        )
-    }
-
     /// Groups the rows, and rewrites `exprs` to read the groups.
     pub(super) fn group<'e>(
         &mut self,
@@ -150,33 +50,6 @@ impl Planner<'_> {
     ) -> Result<LogicalPlan> {
         self.group(plan, Grouping::distinct(columns, &[]), std::iter::empty())
     }
-}
-
-impl GroupBy {
-    pub fn of(keys: Vec<Typed>) -> Self {
-        Self { keys: keys.into_iter().unique_by(|key| key.expr.clone()).collect(), sets: None }
-    }
-}
-
-fn rollup(parts: &[Vec<usize>]) -> Sets {
-    (0..=parts.len()).rev().map(|length| parts[..length].concat()).collect()
-}
-
-fn cube(parts: &[Vec<usize>]) -> Result<Sets> {
-    product(parts.iter().map(|part| vec![part.clone(), Vec::new()]).collect())
-}
-
-/// Each way to take one set from each choice.
-fn product(choices: Vec<Sets>) -> Result<Sets> {
-    choices.into_iter().try_fold(vec![Vec::new()], |sets, choice| {
-        if sets.len() * choice.len() > MAX_SETS {
-            let message =
-                format!("GROUP BY makes more than {} grouping sets", grouped(MAX_SETS as u64));
-            return Err(Diagnostic::error(Code::TooLarge, message)
-                .help("list the sets that you need in GROUPING SETS"));
-        }
-        Ok(sets.iter().cartesian_product(&choice).map(|(a, b)| [&a[..], &b[..]].concat()).collect())
-    })
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ mod decorrelate;
 mod deferred;
 mod from;
 mod group;
+mod group_by;
 mod items;
 mod join;
 mod mask;

@@ -8,7 +8,8 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
-use super::group::{GroupBy, Grouping};
+use super::group::Grouping;
+use super::group_by::GroupBy;
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::query::expr::default_name;
 use crate::query::node::{self, Names};

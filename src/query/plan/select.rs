@@ -5,7 +5,8 @@ use itertools::Itertools;
 use sqlparser::ast::{Distinct, Expr, OrderByExpr, OrderByKind, Select, Spanned};
 use sqlparser::tokenizer::Span;
 
-use super::group::{GroupBy, Grouping};
+use super::group::Grouping;
+use super::group_by::GroupBy;
 use super::items::Item;
 use super::query::Ending;
 use crate::diagnostic::{Diagnostic, Result};

@@ -17,6 +17,7 @@ use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
 use super::bounds::{FileBounds, RowGroupBounds};
 use crate::diagnostic::Result;
+use crate::spark;
 use crate::store::{DataFile, Layout, partition};
 
 #[derive(Debug)]
@@ -51,9 +52,11 @@ impl Filter {
         .and_then(|condition| {
             PruningPredicateBuilder::new().with_file_schema(layout.logical.clone()).build(condition)
         });
+        // In these, one side of an AND or an OR may guard the other.
+        let partitions = DFSchema::try_from(partition_schema.clone())?;
         let exact = exact
             .into_iter()
-            .map(|condition| compile(condition, &partition_schema))
+            .map(|condition| spark::compile(unnormalize_col(condition.clone()), &partitions))
             .collect::<Result<_>>()?;
         Ok(Self { layout: layout.clone(), exact, partition_schema, pruning })
     }

@@ -1,27 +1,27 @@
-//! Nodes of DataFusion's logical plans, and the small expressions that tie them together.
+//! Nodes of DataFusion's logical plans.
 //!
 //! DataFusion's own builders look up every column by a linear search and work out types that are
 //! known here already, which is slow on wide tables. These take the types as given.
 
+mod exprs;
+
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{Field, Fields};
 use datafusion::catalog::TableProvider;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{
-    Column, DFSchema, DFSchemaRef, JoinConstraint, JoinType, NullEquality, Spans, TableReference,
+    Column, DFSchema, DFSchemaRef, JoinConstraint, JoinType, NullEquality, TableReference,
     UnnestOptions,
 };
 use datafusion::datasource::provider_as_source;
-use datafusion::functions_aggregate::count::count;
-use datafusion::functions_window::row_number::row_number_udwf;
-use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, Limit, LogicalPlan, LogicalPlanBuilder, Operator,
-    Projection, Sort, SortExpr, Subquery, Union, Unnest, Window, binary_expr, lit,
+    Projection, Sort, SortExpr, Union, Unnest, Window, lit,
 };
 use foldhash::HashSet;
 
+pub use self::exprs::*;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::Typed;
 
@@ -33,23 +33,6 @@ const MAX_COPIED_NODES: usize = 20_000;
 
 /// The column that a mark join adds.
 pub const MARK: &str = "mark";
-
-pub fn column(name: &str, ty: &DataType) -> Typed {
-    Typed::new(Expr::Column(Column::from_name(name)), ty.clone())
-}
-
-pub fn column_name(expr: &Expr) -> Option<&str> {
-    expr.try_as_col().map(|column| column.name.as_str())
-}
-
-/// The name that a user knows a plan's column by.
-pub fn written_name(name: &str) -> &str {
-    name.rsplit_once('#').map_or(name, |(name, _)| name)
-}
-
-pub fn boolean(expr: Expr) -> Typed {
-    Typed::new(expr, DataType::Boolean)
-}
 
 /// A plan's columns, each under its own name.
 pub fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Named> + '_ {
@@ -66,46 +49,6 @@ pub fn projected(exprs: Vec<Expr>, schema: &DFSchema) -> impl Iterator<Item = Na
     exprs.into_iter().zip(schema.fields()).map(|(expr, field)| {
         (field.name().clone(), Typed::new(expr.unalias(), field.data_type().clone()))
     })
-}
-
-/// Calls `visit` on every node of an expression, parents first.
-pub fn walk<'e>(expr: &'e Expr, mut visit: impl FnMut(&'e Expr)) {
-    let _ = expr.apply(|node| {
-        visit(node);
-        Ok(TreeNodeRecursion::Continue)
-    });
-}
-
-pub fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
-    expr.exists(|node| Ok(test(node))).unwrap_or(true)
-}
-
-pub fn size(expr: &Expr) -> usize {
-    let mut nodes = 0;
-    walk(expr, |_| nodes += 1);
-    nodes
-}
-
-/// The names of the columns that an expression reads, in order and with repeats.
-pub fn reads(expr: &Expr) -> Vec<&str> {
-    let mut names = Vec::new();
-    walk(expr, |node| names.extend(column_name(node)));
-    names
-}
-
-pub fn reads_only(expr: &Expr, names: &Names) -> bool {
-    !contains(expr, |node| column_name(node).is_some_and(|name| !names.contains(name)))
-}
-
-/// Replaces each node that `with` has an answer for, and looks no further into it.
-pub fn replace(expr: Expr, mut with: impl FnMut(&Expr) -> Result<Option<Expr>>) -> Result<Expr> {
-    let replaced = expr.transform_down(|node| {
-        Ok(match with(&node)? {
-            Some(new) => Transformed::new(new, true, TreeNodeRecursion::Jump),
-            None => Transformed::no(node),
-        })
-    });
-    Ok(replaced?.data)
 }
 
 /// Calls `visit` on every expression node of a plan, and of the subqueries in it.
@@ -140,56 +83,6 @@ pub fn is_volatile(plan: &LogicalPlan) -> bool {
     let mut volatile = false;
     walk_plan(plan, |node| volatile |= node.is_volatile_node());
     volatile
-}
-
-/// The operands of a chain of one operator, in order.
-pub fn operands(expr: Expr, op: Operator) -> Vec<Expr> {
-    let (mut found, mut open) = (Vec::new(), vec![expr]);
-    while let Some(expr) = open.pop() {
-        match expr {
-            Expr::BinaryExpr(binary) if binary.op == op => {
-                open.extend([*binary.right, *binary.left])
-            }
-            other => found.push(other),
-        }
-    }
-    found
-}
-
-/// The opposite of [`operands`], as a tree of logarithmic height.
-pub fn chain(mut operands: Vec<Expr>, op: Operator) -> Option<Expr> {
-    if operands.len() < 2 {
-        return operands.pop();
-    }
-    let right = operands.split_off(operands.len() / 2);
-    Some(binary_expr(chain(operands, op)?, op, chain(right, op)?))
-}
-
-pub fn conjuncts(expr: Expr) -> Vec<Expr> {
-    let mut conjuncts = operands(expr, Operator::And);
-    conjuncts.retain(|conjunct| *conjunct != lit(true));
-    conjuncts
-}
-
-/// `a <=> b`, for values that already have one type.
-pub fn same(a: Expr, b: Expr) -> Expr {
-    binary_expr(a, Operator::IsNotDistinctFrom, b)
-}
-
-pub fn count_rows() -> Typed {
-    Typed::new(count(lit(1_i64)), DataType::Int64)
-}
-
-pub fn row_number(partition_by: Vec<Expr>, order_by: Vec<SortExpr>) -> Typed {
-    let mut function = WindowFunction::new(row_number_udwf(), Vec::new());
-    (function.params.partition_by, function.params.order_by) = (partition_by, order_by);
-    Typed::new(function.into(), DataType::UInt64)
-}
-
-/// The one value of a plan that refers to nothing outside itself.
-pub fn scalar(plan: LogicalPlan) -> Expr {
-    let subquery = Arc::new(plan);
-    Expr::ScalarSubquery(Subquery { subquery, outer_ref_columns: Vec::new(), spans: Spans::new() })
 }
 
 fn schema(fields: Fields) -> Result<DFSchemaRef> {
@@ -344,13 +237,6 @@ pub fn limit(input: LogicalPlan, skip: i64, fetch: Option<i64>) -> LogicalPlan {
 /// A node's input, to rebuild the node from.
 pub fn take(input: Arc<LogicalPlan>) -> LogicalPlan {
     Arc::unwrap_or_clone(input)
-}
-
-pub fn unaliased(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Alias(alias) => &alias.expr,
-        other => other,
-    }
 }
 
 /// The columns that a window node adds.
