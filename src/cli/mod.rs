@@ -5,6 +5,7 @@
 //! standard error through `messages`.
 
 mod args;
+mod commands;
 mod diagnostics;
 mod init;
 mod ledger;
@@ -89,7 +90,10 @@ fn dispatch(cli: &Cli, runtime: &Runtime) -> Result<Exit> {
         Some(Action::Init { dir }) => {
             init::run(dir, &Messages::new(cli.output.error_format, false)).map(|()| Exit::Done)
         }
-        Some(_) => Err(Diagnostic::unsupported("this command yet")),
+        Some(Action::Check { files }) => runtime.block_on(commands::check(cli, files)),
+        Some(Action::Plan { exit_code }) => runtime.block_on(commands::plan(cli, *exit_code)),
+        Some(Action::Apply) => runtime.block_on(commands::apply(cli)),
+        Some(Action::Compile { files }) => runtime.block_on(commands::compile(cli, files)),
         None if cli.scripts.is_empty() && io::stdin().is_terminal() => shell::run(cli, runtime),
         None if cli.scripts.is_empty() => runtime.block_on(run_scripts(cli, &[Script::Input])),
         None => runtime.block_on(run_scripts(cli, &cli.scripts)),

@@ -9,6 +9,12 @@ use super::output::table::{self, Row};
 use super::text::{printable, terminal_width};
 
 pub fn render(preview: &Preview) -> String {
+    if preview.call == "restore" {
+        // Its counts are those of whole files, most of whose rows come back as they were.
+        let rows = (preview.table_rows + preview.inserted).saturating_sub(preview.deleted);
+        let (name, now) = (printable(&preview.table), counted(preview.table_rows, "row"));
+        return format!("{name}: would go from {now} to {}", grouped(rows));
+    }
     let samples = &preview.samples;
     let (updated, changed) = old_and_new(&samples.before, &samples.after);
     let sections = [
@@ -45,6 +51,8 @@ pub fn question(preview: &Preview) -> String {
     let changes =
         changes.map(|(verb, rows)| format!("{verb} {}", counted(*rows, "row"))).join(" and ");
     match changes.split_at_checked(1) {
+        _ if preview.call == "restore" => "Restore that version?".to_owned(),
+        _ if preview.call == "drop" => "Drop the table?".to_owned(),
         Some((first, rest)) => format!("{}{rest}?", first.to_uppercase()),
         None => "Commit?".to_owned(),
     }

@@ -4,9 +4,11 @@ use std::io::{IsTerminal, stderr, stdout};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use console::Term;
 use writ::Control;
 use writ::diagnostic::counted;
+
+use super::text::{cut_end, terminal_width};
 
 /// A statement shows its progress once nothing has been printed for this long.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -20,7 +22,7 @@ pub struct Progress(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     running: Option<Running>,
-    line: Option<ProgressBar>,
+    is_drawn: bool,
 }
 
 struct Running {
@@ -32,7 +34,7 @@ impl Progress {
     /// Draws the session's progress from now on, if standard error is a terminal.
     pub fn watch(&self, control: Control) {
         let progress = self.clone();
-        if stderr().is_terminal() {
+        if stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb") {
             std::thread::spawn(move || {
                 loop {
                     std::thread::sleep(TICK);
@@ -55,8 +57,8 @@ impl Progress {
     /// Takes the line away while something else uses the terminal.
     pub fn make_way<T>(&self, print: impl FnOnce() -> T) -> T {
         let mut state = self.state();
-        if let Some(line) = state.line.take() {
-            line.finish_and_clear();
+        if std::mem::take(&mut state.is_drawn) {
+            _ = Term::stderr().clear_line();
         }
         let result = print();
         if let Some(running) = &mut state.running {
@@ -82,21 +84,17 @@ impl State {
         else {
             return;
         };
+        // A statement's total is not known ahead, so the bar sweeps and does not fill.
+        let elapsed = running.started.elapsed();
+        let step = (elapsed.as_millis() / TICK.as_millis()) as usize % BAR_WIDTH;
+        let is_lit = |at| (at + BAR_WIDTH - step) % BAR_WIDTH < BAR_WIDTH / 4;
+        let bar: String = (0..BAR_WIDTH).map(|at| if is_lit(at) { '━' } else { '┈' }).collect();
         let rows = if rows > 0 { format!(", {}", counted(rows, "row")) } else { String::new() };
-        let seconds = running.started.elapsed().as_secs_f64();
-        let line = self.line.get_or_insert_with(sweeping_bar);
-        line.set_message(format!("{seconds:.1} s{rows} (Ctrl-C cancels)"));
+        let line = format!("{bar} {:.1} s{rows} (Ctrl-C cancels)", elapsed.as_secs_f64());
+        // A line that the terminal's echo of `^C` made wrap could not be taken away again.
+        let terminal = Term::stderr();
+        let room = terminal_width(&terminal).unwrap_or_default().saturating_sub(4);
+        _ = terminal.clear_line().and_then(|()| terminal.write_str(&cut_end(&line, room)));
+        self.is_drawn = true;
     }
-}
-
-/// A statement's total is not known ahead, so the bar sweeps and does not fill.
-fn sweeping_bar() -> ProgressBar {
-    let frame = |step| -> String {
-        (0..BAR_WIDTH)
-            .map(|at| if (at + BAR_WIDTH - step) % BAR_WIDTH < 5 { '━' } else { '┈' })
-            .collect()
-    };
-    let frames: Vec<String> = (0..=BAR_WIDTH).map(frame).collect();
-    let frames: Vec<&str> = frames.iter().map(String::as_str).collect();
-    ProgressBar::new_spinner().with_style(ProgressStyle::default_spinner().tick_strings(&frames))
 }

@@ -31,6 +31,8 @@ async fn completion_knows_where_the_cursor_is() {
         ("SELECT c.| FROM orders o JOIN customers AS c", "customer_id name email"),
         ("SELECT * FROM orders o, customers c WHERE c.n|", "name"),
         ("SELECT * FROM orders WHERE orders.am|", "amount"),
+        ("SELECT * FROM orders d WHERE d.s|", "status"),
+        ("MERGE INTO orders target USING customers source ON source.e|", "email"),
         ("UPDATE orders SET st|", "status"),
         ("INSERT INTO orders (am|", "amount"),
         ("MERGE INTO orders t USING recent s ON t.order_id = s.|", "`order no`"),

@@ -276,3 +276,22 @@ fn quitting_inside_a_transaction_warns_first() {
     assert!(!terminal.0.exp_eof().unwrap().contains(PROMPT));
     assert_eq!(count(&project), "8");
 }
+
+#[test]
+fn a_contract_that_is_edited_holds_from_the_next_statement() {
+    let project = stones();
+    let mut terminal = Terminal::open(&project);
+    let contract = project.read("contracts/stones.json");
+    project.file("contracts/stones.json", contract.replacen('{', r#"{"allow": ["append"],"#, 1));
+    assert_holds(&terminal.enter("DELETE FROM stones WHERE id = 1;"), &["writ::not_allowed"]);
+}
+
+#[test]
+fn a_terminal_that_cannot_edit_is_still_offered_the_delete() {
+    let project = stones();
+    let mut command = project.command();
+    command.env("TERM", "dumb");
+    let mut terminal = Terminal(spawn_command(command, Some(60_000)).unwrap());
+    terminal.press("SELECT id FROM stones\nWHERE id = 3;\n\\delete\n\ny\n");
+    assert_holds(&terminal.until("deleted 1 row"), &["DELETE FROM stones WHERE id = 3;"]);
+}

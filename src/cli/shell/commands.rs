@@ -106,6 +106,7 @@ fn undo(shell: &mut Shell, _: &str) -> Result<Exit> {
 }
 
 fn tables(shell: &mut Shell, text: &str) -> Result<Exit> {
+    shell.reload()?;
     let rows = shell.runtime.block_on(shell.runner.borrow_mut().session.overview(text))?;
     shell.show(Reply::Rows(rows))
 }
@@ -115,6 +116,7 @@ fn describe(shell: &mut Shell, name: &str) -> Result<Exit> {
         return tables(shell, "");
     }
     let name = parse_name(name)?;
+    shell.reload()?;
     let rows = shell.runtime.block_on(shell.runner.borrow_mut().session.outline(&name))?;
     shell.show(Reply::Rows(rows))
 }
@@ -199,6 +201,7 @@ fn output(shell: &mut Shell, file: &str) -> Result<Exit> {
 }
 
 fn include(shell: &mut Shell, file: &str) -> Result<Exit> {
+    shell.reload()?;
     let mut runner = shell.runner.borrow_mut();
     let statements = runner.parse(vec![Script::File(path(file)).read()?])?;
     let ask = runner.messages.ask.take();

@@ -33,6 +33,12 @@ pub struct Helper<'a> {
     keywords: HashSet<&'static str>,
 }
 
+/// On these terminals rustyline reads plain lines, and cannot start one with a text.
+pub fn can_edit() -> bool {
+    let kind = std::env::var("TERM").unwrap_or_default().to_lowercase();
+    !["dumb", "cons25", "emacs"].contains(&kind.as_str())
+}
+
 pub fn settings() -> config::Builder {
     // With standard output in a file, the prompt must still reach the user.
     let is_redirected = !console::Term::stdout().is_term();
@@ -55,7 +61,9 @@ pub fn open<'a>(
         .completion_type(CompletionType::List)
         .completion_show_all_if_ambiguous(true);
     let mut editor = Editor::with_config(settings.build())?;
-    editor.set_helper(Some(Helper { runtime, runner, keywords: keywords().collect() }));
+    // The `D` of `1D` is in the grammar too, but alone it is an alias.
+    let keywords = keywords().filter(|word| word.len() > 1).collect();
+    editor.set_helper(Some(Helper { runtime, runner, keywords }));
     Ok(editor)
 }
 

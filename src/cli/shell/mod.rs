@@ -82,8 +82,13 @@ impl Shell<'_> {
         let mut is_warned = false;
         loop {
             let draft = std::mem::take(&mut self.draft);
+            let is_offered = !draft.is_empty() && !editor::can_edit();
+            if is_offered {
+                self.note(&format!("{draft}\n(Enter runs this)"));
+            }
             match editor.readline_with_initial(&self.prompt(), (&draft, "")) {
                 Ok(input) => {
+                    let input = if is_offered && input.trim().is_empty() { draft } else { input };
                     if let Some(warning) = history.add(editor, &input) {
                         self.runner.borrow().messages.diagnostic(&warning);
                     }
@@ -135,13 +140,18 @@ impl Shell<'_> {
                 Piece::Command(line) => self.command(line),
                 Piece::Sql(text) => {
                     self.last_sql = text.trim().to_owned();
-                    self.sql(text)
+                    self.reload().and_then(|()| self.sql(text))
                 }
             };
             if result.unwrap_or_else(|error| self.runner.borrow().fail(&error)) != Exit::Done {
                 return;
             }
         }
+    }
+
+    /// Takes in the contracts and settings that were edited while the shell was open.
+    fn reload(&self) -> Result<()> {
+        self.runner.borrow_mut().session.reload()
     }
 
     fn sql(&mut self, text: &str) -> Result<Exit> {

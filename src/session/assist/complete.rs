@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::catalog::Relation;
 use crate::files;
 use crate::session::Session;
-use crate::spark::function_names;
+use crate::spark::{function_kind, function_names};
 use crate::syntax::{LexemeKind, Name, keywords, lexemes, parse_name, quote_name, statement_names};
 
 /// A table's name comes after these.
@@ -33,6 +33,33 @@ const BEFORE_TABLE: [&str; 20] = [
     "USING",
     "VACUUM",
     "VIEW",
+];
+/// Any other word after a table's name is its alias, even a keyword such as `source`.
+const AFTER_TABLE: [&str; 24] = [
+    "ANTI",
+    "BY",
+    "CROSS",
+    "FULL",
+    "GROUP",
+    "INNER",
+    "JOIN",
+    "KEY",
+    "LATERAL",
+    "LEFT",
+    "LIMIT",
+    "NATURAL",
+    "ON",
+    "ORDER",
+    "PARTITION",
+    "QUALIFY",
+    "RIGHT",
+    "SELECT",
+    "SET",
+    "TIMESTAMP",
+    "USING",
+    "VALUES",
+    "VERSION",
+    "WHERE",
 ];
 /// A table in slow storage must not hold up the keyboard.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -120,7 +147,10 @@ impl Session {
         }
         // After a value or a name, only a keyword can come.
         let follows_value = before.last().is_some_and(|last| match last.kind {
-            LexemeKind::Word => !keywords().contains(last.key.as_str()),
+            LexemeKind::Word => {
+                !keywords().contains(last.key.as_str())
+                    || tables.iter().any(|(_, alias)| alias.eq_ignore_ascii_case(&last.key))
+            }
             LexemeKind::Symbol => last.key == ")" || last.key == "*" && before.len() == 2,
             _ => true,
         });
@@ -131,7 +161,9 @@ impl Session {
         let has_cases = before.iter().any(|token| token.key == "CASE" || token.key == "MERGE");
         let mut words =
             spelled_like(typed, keywords().filter(|keyword| has_cases || *keyword != "WHEN"));
-        if !follows_value && before.len() + usize::from(before[0].key == "SELECT") > 1 {
+        // The second word of `CREATE ..` or `SHOW ..` is no expression.
+        if !follows_value && !matches!(before, [first] if first.key != "SELECT") {
+            words.retain(|word| function_kind(word).is_none());
             words.extend(self.functions(typed));
         }
         (word.start, words)
@@ -229,7 +261,7 @@ fn tables_of(text: &str, tokens: &[Token]) -> Vec<(Name, String)> {
         let has_as = tokens.get(at + 2).is_some_and(|next| next.key == "AS");
         let alias_at = at + 2 + usize::from(has_as);
         let alias = name_at(alias_at)
-            .filter(|_| has_as || !keywords().contains(tokens[alias_at].key.as_str()));
+            .filter(|_| has_as || !AFTER_TABLE.contains(&tokens[alias_at].key.as_str()));
         list_end = Some(alias_at + usize::from(alias.is_some()));
         let qualifier = alias.as_ref().unwrap_or(&table).last().to_owned();
         tables.push((table, qualifier));
