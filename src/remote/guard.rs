@@ -52,7 +52,7 @@ pub fn row_guards(call: &WriterCall) -> Vec<RowGuard> {
         }
         if let SqlType::Char(length) | SqlType::Varchar(length) = field.ty {
             let complaint = Diagnostic::error(
-                Code::InvalidValue,
+                Code::Overflow,
                 format!("would have more in `{shown}` than {} holds", field.ty),
             );
             add(

@@ -38,7 +38,7 @@ const REFUSED: [(&str, &str); 13] = [
     ("UPDATE sales SET batch = 1 WHERE true", "insert_only"),
     ("INSERT INTO sales BY NAME SELECT 20 AS id", "missing_column"),
     ("INSERT INTO sales (id, code, amount) VALUES (20, NULL, 1)", "not_null"),
-    ("INSERT INTO sales (id, code, amount) VALUES (20, 'longer', 1)", "invalid_value"),
+    ("INSERT INTO sales (id, code, amount) VALUES (20, 'longer', 1)", "overflow"),
     ("INSERT INTO sales (id, code, amount) VALUES (20, 'a b', 1)", "check"),
     ("UPDATE sales SET amount = -1 WHERE id = 5", "check"),
     ("INSERT INTO sales (id, code, amount) VALUES (5, 'x', 1)", "key"),

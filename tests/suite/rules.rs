@@ -124,7 +124,7 @@ async fn each_rule_holds_for_each_form() {
         (Code::Overflow, Some(Write), with("n", "3000000000")),
         (Code::InvalidValue, Some(Write), with("n", "'many'")),
         (Code::LossyCast, Some(Write), with("n", "1.5")),
-        (Code::InvalidValue, Some(Write), with("code", "'abcd'")),
+        (Code::Overflow, Some(Write), with("code", "'abcd'")),
         (Code::Key, Some(KeepOthers), with("id", "4")),
         (Code::Key, Some(Insert), Breach { count: 2, ..sound() }),
         (Code::MultipleMatches, Some(Match), Breach { count: 2, ..sound() }),
