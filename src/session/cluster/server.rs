@@ -163,7 +163,7 @@ impl Server {
                 .push(Column { nullable: field.is_nullable(), ..Column::new(field.name(), ty) });
         }
         let mut section = String::new();
-        for row in self.text(&format!("DESCRIBE TABLE {table}")).await?.rows {
+        for row in self.text(&format!("DESCRIBE TABLE EXTENDED {table}")).await?.rows {
             let [Some(name), _, comment] = &row[..] else { continue };
             match (definition.position(name), section.as_str()) {
                 (Some(column), "") => definition.columns[column].comment.clone_from(comment),
