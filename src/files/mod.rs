@@ -6,6 +6,8 @@
 //! that does not fit is an error with its file, line and column.
 
 mod csv;
+mod decode;
+mod delta;
 mod glob;
 mod infer;
 mod json;
@@ -16,6 +18,7 @@ mod notices;
 mod options;
 mod parquet;
 mod paths;
+mod plain;
 mod rows;
 mod scan;
 mod table;

@@ -22,16 +22,6 @@ impl Names {
             .copied()
     }
 
-    /// Quick if the name is at `guess`.
-    #[inline]
-    pub fn find_near(&self, name: &str, guess: usize) -> Option<usize> {
-        if self.spelled.get(guess).is_some_and(|known| known == name) {
-            Some(guess)
-        } else {
-            self.find(name)
-        }
-    }
-
     /// The position of the name, which is the last if it is new.
     pub fn add(&mut self, name: &str) -> usize {
         self.find(name).unwrap_or_else(|| {

@@ -262,7 +262,11 @@ fn names(text: &str) -> Vec<String> {
 }
 
 fn columns(ddl: &str) -> Result<Vec<Field>> {
-    let fields = parse_columns(ddl)?;
+    let help = "list whole columns with their types, as in 'id INT, place STRUCT<zip: STRING>'";
+    let fields = parse_columns(ddl).map_err(|error| {
+        let own = error.help.clone();
+        error.help(help).maybe_help(own)
+    })?;
     let mut names = super::Names::default();
     match fields.iter().enumerate().find(|(index, field)| names.add(&field.name) != *index) {
         Some((_, field)) => Err(bad(format!("it names `{}` twice", field.name))),

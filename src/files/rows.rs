@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::Source;
+use super::plain::Plain;
 use super::scan::{Part, Scan};
 use super::text::Block;
 use crate::diagnostic::{Diagnostic, Result};
@@ -26,6 +27,7 @@ pub struct Rows<'a, C> {
 
 struct Column {
     values: Builder,
+    plain: Plain,
     length: usize,
     lossy: u64,
 }
@@ -36,6 +38,7 @@ impl<'a, C> Rows<'a, C> {
         let rows = (block.lines as usize).min(block.text.len() / scan.columns.len().max(1)) + 1;
         let columns = scan.columns.iter().map(|column| Column {
             values: Builder::new(&column.ty, rows),
+            plain: Plain::of(&column.ty, &source.options.spelling),
             length: 0,
             lossy: 0,
         });
@@ -57,7 +60,16 @@ impl<'a, C> Rows<'a, C> {
         self.columns[column].length > self.count
     }
 
+    /// Sets a column that is not set yet, if its text is [`Plain`].
     #[inline(always)]
+    pub fn set_plain(&mut self, column: usize, text: &str) -> bool {
+        let column = &mut self.columns[column];
+        let is_set = column.length == self.count && column.plain.push(text, &mut column.values);
+        column.length += usize::from(is_set);
+        self.filled += usize::from(is_set);
+        is_set
+    }
+
     pub fn set(&mut self, column: usize, value: Value, is_lossy: bool) -> Result<()> {
         let column = &mut self.columns[column];
         column.length += 1;

@@ -9,8 +9,9 @@ use itertools::Itertools;
 use tokio::sync::Mutex;
 
 use super::csv::Csv;
+use super::delta::refuse_tables;
 use super::json::Json;
-use super::listing::{nothing_found, refuse_tables};
+use super::listing::nothing_found;
 use super::parquet::Parquet;
 use super::scan::{FileTable, Origin};
 use super::{

@@ -98,8 +98,7 @@ pub fn number(text: &str, ty: &DataType, lossy: &mut bool) -> Option<Value<'stat
         Float32 => float(text, |text| text.parse::<f32>().ok().map(f64::from)),
         Float64 => float(text, |text| text.parse().ok()),
         Decimal128(precision, scale) => {
-            let value = short_decimal(text.as_bytes(), scale.into())
-                .or_else(|| any_decimal(trim_blanks(text), scale.into(), lossy))?;
+            let value = decimal(trim_blanks(text), scale.into(), lossy)?;
             (value.unscaled.abs() < power_of_ten(precision.into())?).then_some(value.into())
         }
         _ => None,
@@ -120,27 +119,7 @@ fn float(text: &str, parse: impl Fn(&str) -> Option<f64>) -> Option<Value<'stati
     (!has_overflowed).then_some(Value::Double(value))
 }
 
-/// The usual decimal: up to 18 digits, of which none is lost.
-#[inline]
-fn short_decimal(text: &[u8], scale: i32) -> Option<Decimal> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    if digits.len() > 18 || !digits.last()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut unscaled, mut fraction) = (0_i64, 0);
-    for (index, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => unscaled = unscaled * 10 + i64::from(byte - b'0'),
-            b'.' if fraction == 0 => fraction = digits.len() - index - 1,
-            _ => return None,
-        }
-    }
-    let unscaled = if digits.len() < text.len() { -unscaled } else { unscaled };
-    let missing = Some(scale - fraction as i32).filter(|missing| (0..=18).contains(missing))?;
-    Some(Decimal::new(i128::from(unscaled) * power_of_ten(missing)?, scale))
-}
-
-fn any_decimal(text: &str, scale: i32, lossy: &mut bool) -> Option<Decimal> {
+fn decimal(text: &str, scale: i32, lossy: &mut bool) -> Option<Decimal> {
     let digits = DecimalText::new(text)?;
     let kept = digits.whole.len() as i64 + digits.exponent + i64::from(scale);
     let mut dropped =
@@ -150,8 +129,8 @@ fn any_decimal(text: &str, scale: i32, lossy: &mut bool) -> Option<Decimal> {
 }
 
 /// Exactly `yyyy-MM-dd`.
-#[inline]
-fn plain_date(text: &[u8]) -> Option<i64> {
+#[inline(always)]
+pub fn plain_date(text: &[u8]) -> Option<i64> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return None };
     let number = |digits: &[u8]| {
         digits.iter().try_fold(0, |number, digit| {

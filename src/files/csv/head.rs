@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::faults::quoting;
 use super::records::{Dialect, Malformed, Records};
 use super::title::{MAX_TITLE_ROWS, Row, count_titles};
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::files::decode::beginning;
 use crate::files::options::Options;
-use crate::files::text::{self, Start, line_breaks};
+use crate::files::text::{Start, line_breaks};
 use crate::files::{Source, SourceFile};
 
 const FIRST_LOOK: usize = 64 << 10;
@@ -34,7 +36,7 @@ impl Head {
         let (file, options) = (&source.files[index], &source.options);
         let mut size = FIRST_LOOK;
         loop {
-            let (text, is_whole) = text::beginning(source, index, size)?;
+            let (text, is_whole) = beginning(source, index, size)?;
             let (hint, skipped) = separator_line(&text);
             let dialects = dialects(&text, hint, options);
             let reading = choose(
@@ -173,7 +175,7 @@ impl<'a> Reading<'a> {
     fn head(self, file: &SourceFile, is_whole: bool, options: &Options) -> Result<Head> {
         let (names, offset) = match (self.rows.get(self.titles), self.malformed) {
             (None, Some((malformed, at))) => {
-                return Err(super::quoting(malformed, file, self.line_at(at)));
+                return Err(quoting(malformed, file, self.line_at(at)));
             }
             (None, None) if is_whole => (Vec::new(), self.text.len()),
             (Some(first), _) if first.cells.len() <= MAX_COLUMNS => match options.header {

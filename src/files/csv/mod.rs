@@ -1,5 +1,6 @@
 //! CSV files. Each has a dialect and a header of its own, by which its columns are found.
 
+mod faults;
 mod head;
 mod records;
 mod title;
@@ -12,9 +13,11 @@ use async_trait::async_trait;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+use self::faults::{quoting, ragged};
 use self::head::Head;
-use self::records::{Cell, Dialect, Malformed, Records};
+use self::records::{Cell, Dialect, Records};
 use super::infer::Kind;
+use super::options::Options;
 use super::rows::Rows;
 use super::scan::{Part, Scan};
 use super::text::{Block, Start, parse_blocks};
@@ -160,9 +163,21 @@ impl Csv {
             head.names.iter().enumerate().filter_map(|(at, name)| Some((at, name.as_ref()?)));
         let found = named.map(|(at, name)| (at, name, scan.names.find(name)));
         let found: Vec<_> = found.filter(|(.., column)| column.is_some() || scan.rescues).collect();
+        let Options { trim_start, trim_end, null_value, .. } = &self.source.options;
+        let is_trimmed = trim_start.unwrap_or(head.is_padded) || *trim_end;
         let mut rows = Rows::new(&self.source, scan, block);
         self.each_row(block, |cells, offset| {
             for &(at, name, column) in &found {
+                let Cell { raw, is_quoted } = cells[at];
+                if let Some(column) = column
+                    && !is_trimmed
+                    && raw != null_value
+                    && !raw.is_empty()
+                    && !(is_quoted && head.dialect.may_have_escapes(raw))
+                    && rows.set_plain(column, raw)
+                {
+                    continue;
+                }
                 let Some(text) = self.value(head, cells[at]) else { continue };
                 let Some(column) = column else {
                     rows.rescue(name, &text);
@@ -276,37 +291,4 @@ fn apply_schema(
             ));
     }
     Ok(())
-}
-
-fn quoting(fault: Malformed, file: &SourceFile, line: u64) -> Diagnostic {
-    let what = match fault {
-        Malformed::Unclosed => "a quote is never closed",
-        Malformed::TextAfterQuote => "text follows the quote that closes a field",
-    };
-    Diagnostic::error(Code::File, format!("{}, line {line}: {what}", file.shown)).help(
-        "correct the quotes; or pass escape => '\\\\' to read_files if the file writes \\\" for a quote, or quote => '' if it quotes nothing",
-    )
-}
-
-fn ragged(cells: &[Cell], head: &Head, file: &SourceFile, line: u64) -> Diagnostic {
-    let (fields, columns) = (counted(cells.len() as u64, "field"), head.names.len());
-    let what = match head.names.iter().skip(cells.len()).flatten().next() {
-        Some(name) => {
-            format!("the row has {fields} for {columns} columns, and ends before `{name}`")
-        }
-        None if cells.len() > columns => {
-            format!("the row has {fields} for {}", counted(columns as u64, "column"))
-        }
-        None => "the row has a value in a column that has no name".to_string(),
-    };
-    let help = if cells.first().is_some_and(|cell| cell.raw.starts_with('#')) {
-        "if it is a comment, say so with read_files(.., comment => '#')".to_string()
-    } else {
-        let separator = &head.dialect.separator;
-        format!(
-            "correct the row or the header, and quote any value that holds {separator:?}; read_files \
-             takes sep, skipRows for lines above the header, and locale for numbers such as 1,234"
-        )
-    };
-    Diagnostic::error(Code::File, format!("{}, line {line}: {what}", file.shown)).help(help)
 }

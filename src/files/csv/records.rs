@@ -158,6 +158,13 @@ impl Dialect {
         }
     }
 
+    /// Whether [`Self::text`] may differ from what stands between a cell's quotes.
+    #[inline]
+    pub fn may_have_escapes(&self, raw: &str) -> bool {
+        let quote = self.quote.unwrap_or(b'\r');
+        find_any(raw.as_bytes(), 0, [quote, self.escape.unwrap_or(quote), b'\r']) < raw.len()
+    }
+
     /// A cell's text, with its escapes undone.
     #[inline]
     pub fn text<'a>(&self, cell: Cell<'a>) -> Cow<'a, str> {

@@ -24,6 +24,13 @@ pub enum Token<'a> {
     Object,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Literal {
+    Text,
+    Whole,
+    Fraction,
+}
+
 #[derive(Clone)]
 pub struct Cursor<'a> {
     pub text: &'a str,
@@ -104,6 +111,18 @@ impl<'a> Cursor<'a> {
         if self.eat(b':') { Ok(Some(key)) } else { Err(Expected("`:`")) }
     }
 
+    /// Takes the next key if it is written just as `spelled`, which has its quotes and its colon.
+    #[inline(always)]
+    pub fn eat_key(&mut self, spelled: &str) -> bool {
+        let start = self.at;
+        let is_due = self.is_first || self.eat(b',');
+        self.peek();
+        let is_there = is_due && self.text.as_bytes()[self.at..].starts_with(spelled.as_bytes());
+        self.at = if is_there { self.at + spelled.len() } else { start };
+        self.is_first &= !is_there;
+        is_there
+    }
+
     #[inline(always)]
     fn goes_on(&mut self, close: u8) -> Option<bool> {
         let may_go_on = std::mem::take(&mut self.is_first) || self.eat(b',');
@@ -153,31 +172,49 @@ impl<'a> Cursor<'a> {
         Ok(text)
     }
 
-    #[inline]
-    fn word(&mut self) -> Parsed<Token<'a>> {
-        let rest = &self.text.as_bytes()[self.at..];
+    /// The string with no escape, or the number with no exponent, that comes next, and its end.
+    #[inline(always)]
+    pub fn plain(&mut self) -> Option<(&'a str, Literal, usize)> {
+        let (first, bytes) = (self.peek()?, self.text.as_bytes());
+        if first == b'"' {
+            let end = find_any(bytes, self.at + 1, [b'"', b'\\', b'\n']);
+            return (bytes.get(end) == Some(&b'"'))
+                .then(|| (&self.text[self.at + 1..end], Literal::Text, end + 1));
+        }
         let digits = |from: usize| {
-            from + rest[from..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+            from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count()
         };
-        let sign = usize::from(rest.first() == Some(&b'-'));
-        let whole = digits(sign);
-        let plain = if rest.get(whole) == Some(&b'.') { digits(whole + 1) } else { whole };
-        let is_word =
-            |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
-        let length = plain + rest[plain..].iter().take_while(is_word).count();
+        let start = self.at + usize::from(first == b'-');
+        let point = digits(start);
+        let end = if bytes.get(point) == Some(&b'.') { digits(point + 1) } else { point };
+        let is_sound = (point == start + 1 || point > start && bytes[start] != b'0')
+            && end != point + 1
+            && !bytes.get(end).is_some_and(is_in_word);
+        let literal = if end == point { Literal::Whole } else { Literal::Fraction };
+        is_sound.then(|| (&self.text[self.at..end], literal, end))
+    }
+
+    fn word(&mut self) -> Parsed<Token<'a>> {
+        if let Some((number, _, end)) = self.plain() {
+            self.at = end;
+            return Ok(Token::Number(number));
+        }
+        let length =
+            self.text.as_bytes()[self.at..].iter().take_while(|byte| is_in_word(byte)).count();
         let word = &self.text[self.at..self.at + length];
-        let is_usual = length == plain
-            && plain != whole + 1
-            && (whole == sign + 1 || whole > sign && rest[sign] != b'0');
-        let token = match (!is_usual).then(|| Json::parse(word)) {
-            None | Some(Some(Json::Integer(_) | Json::Real(_))) => Token::Number(word),
-            Some(Some(Json::Null)) => Token::Null,
-            Some(Some(Json::Bool(value))) => Token::Bool(value),
+        let token = match Json::parse(word) {
+            Some(Json::Integer(_) | Json::Real(_)) => Token::Number(word),
+            Some(Json::Null) => Token::Null,
+            Some(Json::Bool(value)) => Token::Bool(value),
             _ => return Err(Expected("a value")),
         };
         self.at += length;
         Ok(token)
     }
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')
 }
 
 fn unescape(quoted: &str) -> Parsed<Cow<'_, str>> {

@@ -1,6 +1,7 @@
 //! JSON files: an object for each row, one after the other or in an array.
 
 mod cursor;
+mod keys;
 mod shape;
 mod value;
 
@@ -12,6 +13,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 use self::cursor::{Cursor, Expected, Parsed, Place, Token};
+use self::keys::Keys;
 use self::shape::{Fields, MAX_COLUMNS};
 use self::value::{Fault, ValueReader, compact, repeated};
 use super::rows::Rows;
@@ -67,23 +69,23 @@ impl Json {
     fn parse(&self, block: &Block<Place>, scan: &Scan) -> Result<Part> {
         let mut rows = Rows::new(&self.0, scan, block);
         // The keys in the order that this block has them, each with its column.
-        let (mut keys, mut columns) = (Names::default(), Vec::new());
+        let mut keys = Keys::default();
         self.each_record(block, |cursor| {
-            let mut next = 0;
-            while let Some(key) = cursor.key()? {
-                let known = keys.find_near(&key, next).unwrap_or_else(|| {
-                    columns.push(scan.names.find(&key));
-                    keys.add(&key)
-                });
-                next = known + 1;
-                match columns[known] {
-                    Some(column) => {
+            let mut guess = 0;
+            while let Some(key) = keys.next(cursor, guess, |name| scan.names.find(name))? {
+                guess = key + 1;
+                match (keys.values[key], cursor.plain()) {
+                    (Some(column), Some((text, _, end))) if rows.set_plain(column, text) => {
+                        cursor.at = end
+                    }
+                    (Some(column), _) => {
                         if let Err(error) = self.member(cursor, column, scan, block, &mut rows)? {
                             return Ok(Err(error));
                         }
                     }
-                    None if scan.rescues => rescue(cursor, &key, &mut rows)?,
-                    None => _ = cursor.skip()?,
+                    (None, _) if scan.rescues => rescue(cursor, &keys.names.all()[key], &mut rows)?,
+                    (None, Some((.., end))) => cursor.at = end,
+                    (None, None) => _ = cursor.skip()?,
                 }
             }
             Ok(rows.end_row())
@@ -91,7 +93,6 @@ impl Json {
         rows.finish()
     }
 
-    #[inline(always)]
     fn member(
         &self,
         cursor: &mut Cursor,

@@ -2,7 +2,8 @@
 
 use arrow::datatypes::DataType;
 
-use super::cursor::{Cursor, Parsed, Token};
+use super::cursor::{Cursor, Literal, Parsed, Token};
+use super::keys::Keys;
 use crate::files::Names;
 use crate::files::infer::Kind;
 use crate::files::options::Options;
@@ -19,18 +20,13 @@ pub enum Shape {
     Object(Fields),
 }
 
-#[derive(Debug, Default)]
-pub struct Fields {
-    names: Names,
-    shapes: Vec<Shape>,
-}
+pub type Fields = Keys<Shape>;
 
 impl Shape {
     const NOTHING: Self = Self::Atom(Kind::Nothing);
     /// Values of different shapes are kept as their JSON text.
     pub const TEXT: Self = Self::Atom(Kind::Text);
 
-    #[inline]
     fn see(&mut self, cursor: &mut Cursor, options: &Options) -> Parsed<()> {
         let token = cursor.token()?;
         match (&*self, &token) {
@@ -86,7 +82,17 @@ impl Shape {
     }
 }
 
-#[inline]
+/// Whether it is clear at a glance that a value needs no wider kind.
+#[inline(always)]
+fn holds(kind: Kind, text: &str, literal: Literal) -> bool {
+    match (kind, literal) {
+        (Kind::Text, _) => true,
+        (Kind::BigInt, Literal::Whole) => text.len() <= 18,
+        (Kind::Double, Literal::Whole | Literal::Fraction) => text.len() <= 38,
+        _ => false,
+    }
+}
+
 fn atom(token: &Token, options: &Options) -> Kind {
     match token {
         _ if options.primitives_as_string => Kind::Text,
@@ -110,40 +116,41 @@ impl Fields {
         options: &Options,
         typed: Option<&Names>,
     ) -> Parsed<()> {
-        let mut next = 0;
-        while let Some(key) = cursor.key()? {
-            let field = self.names.find_near(&key, next).unwrap_or_else(|| {
-                let is_typed = typed.is_some_and(|typed| typed.find(&key).is_some());
-                let is_text = is_typed || options.infer_types == Some(false);
-                self.add(&key, if is_text { Shape::TEXT } else { Shape::NOTHING })
-            });
-            self.shapes[field].see(cursor, options)?;
-            next = field + 1;
+        let new = |key: &str| {
+            let is_typed = typed.is_some_and(|typed| typed.find(key).is_some());
+            if is_typed || options.infer_types == Some(false) {
+                Shape::TEXT
+            } else {
+                Shape::NOTHING
+            }
+        };
+        let mut guess = 0;
+        while let Some(key) = self.next(cursor, guess, new)? {
+            guess = key + 1;
+            match (&mut self.values[key], cursor.plain()) {
+                (Shape::Atom(kind), Some((text, literal, end))) if holds(*kind, text, literal) => {
+                    cursor.at = end
+                }
+                (shape, _) => shape.see(cursor, options)?,
+            }
         }
         Ok(())
     }
 
-    fn add(&mut self, name: &str, shape: Shape) -> usize {
-        self.shapes.push(shape);
-        self.names.add(name)
-    }
-
     pub fn join(&mut self, other: Self, options: &Options) {
-        for (name, shape) in other.names.all().iter().zip(other.shapes) {
-            match self.names.find(name) {
-                Some(field) => self.shapes[field].join(shape, options),
-                None => _ = self.add(name, shape),
-            }
+        for (name, shape) in other.names.all().iter().zip(other.values) {
+            let key = self.position(name, |_| Shape::NOTHING);
+            self.values[key].join(shape, options);
         }
     }
 
     pub fn count(&self) -> usize {
-        self.shapes.len()
+        self.values.len()
     }
 
     /// In the order of their names, as Spark has them.
     pub fn columns(&self) -> Vec<(String, DataType)> {
-        let types = self.shapes.iter().map(Shape::data_type);
+        let types = self.values.iter().map(Shape::data_type);
         let mut columns: Vec<_> = self.names.all().iter().cloned().zip(types).collect();
         columns.sort();
         columns
