@@ -47,6 +47,7 @@ def arguments() -> argparse.Namespace:
     add("--peers", default=",".join(report.NAMES), help="default: %(default)s; or none")
     add("--scale", type=float, default=1, help="TPC-H scale; 1 is 6 million rows")
     add("--repeat", type=int, default=3, help="runs, of which the median counts; default: 3")
+    add("--patience", type=float, default=120, help="seconds for a peer at scale 1; default: 120")
     add("--writ", type=Path, default=target / "release" / "writ", help="default: %(default)s")
     add("--flags", default="", help="for writ, such as --flags='--memory-limit 2GB'")
     add("--data", type=Path, default=cache, help="default: %(default)s")
@@ -68,27 +69,38 @@ def middle(trials: list[Trial]) -> Trial:
     return replace(trials[0], seconds=seconds, peak=peak)
 
 
+def is_far_behind(name: str, line: Line, trials: dict[str, list[Trial]]) -> bool:
+    """Whether a peer's first run shows that it will not be the one to beat."""
+    firsts = {peer: runs[0].seconds for peer, runs in trials.items() if peer in line.peers}
+    return name in firsts and firsts[name] > 3 * min(firsts.values())
+
+
 def run_line(bench: Bench, line: Line, peers: list[str], repeat: int) -> Result:
     entrants = {"writ": (line, "writ")} | {p: (line, p) for p in line.peers if p in peers}
     if line.baseline:
         entrants["baseline"] = (line.baseline, "writ")
     trials: dict[str, list[Trial]] = {name: [] for name in entrants}
+    failures: dict[str, str] = {}
     # In turns, so that a slow minute of the machine's falls on all alike.
     for turn in range(repeat):
         for name in list(trials):
+            if turn > 0 and is_far_behind(name, line, trials):
+                continue
             try:
                 trials[name].append(bench.trial(*entrants[name], read_back=turn == 0))
             except Failed as error:
                 if name not in line.peers:
                     raise
                 print(f"{line.name}: {name} failed: {error}", file=sys.stderr)
+                is_slow = "for want of time" in str(error)
+                failures[name] = f"over {bench.peer_seconds:g} s" if is_slow else "fails"
                 del trials[name]
     best = {name: middle(runs) for name, runs in trials.items()}
     expected = expected_rows(bench, line, best)
     if best["writ"].rows != expected:
         raise Failed(f"WRONG RESULT: {best['writ'].rows}, where {expected} are expected")
     outcomes: dict[str, Trial | str] = {
-        peer: "fails"
+        peer: failures[peer]
         if peer not in best
         else best[peer]
         if best[peer].rows == expected
@@ -125,7 +137,7 @@ def setting(args: argparse.Namespace) -> str:
     peers = ", ".join(f"`{name}` {version(name)}" for name in ("deltalake", "pysail", "datafusion"))
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GiB, "
-        f"{platform.system()}. Scale {args.scale:g}, median of {args.repeat}. {peers}.\n"
+        f"{platform.system()}. Scale {args.scale:g}. {peers}.\n"
     )
 
 
@@ -143,7 +155,7 @@ def publish(sections: dict[str, str]) -> None:
 def main() -> int:
     args = arguments()
     data = Data(args.data.resolve(), args.scale)
-    bench = Bench(data, args.writ.resolve(), shlex.split(args.flags))
+    bench = Bench(data, args.writ.resolve(), shlex.split(args.flags), args.patience)
     sections, has_failed = {"setting": setting(args)}, False
     results: dict[str, list[Result]] = {}
     for group, lines in GROUPS.items():
@@ -158,7 +170,10 @@ def main() -> int:
                 continue
             print(f"{line.name}: {report.seconds(result.writ)}", file=sys.stderr)
             results.setdefault(group, []).append(result)
-    sections |= {group: report.markdown(done) for group, done in results.items()}
+    runs = (
+        f"\nEach time is the median of {args.repeat} runs.\n" if args.repeat > 1 else "\nOne run.\n"
+    )
+    sections |= {group: report.markdown(done) + runs for group, done in results.items()}
     print("\n".join(sections.values()))
     if args.publish and not has_failed:
         publish(sections)

@@ -37,6 +37,11 @@ class Bench:
     data: Data
     writ: Path
     flags: list[str]
+    patience: float = 120
+
+    @property
+    def peer_seconds(self) -> float:
+        return self.patience * max(1, self.data.scale)
 
     def trial(self, line: Line, engine: str, read_back: bool) -> Trial:
         folder = self.data.root / f"run-{line.name}-{engine}"
@@ -53,7 +58,7 @@ class Bench:
                 command = [sys.executable, str(HERE / "peer.py"), engine, line.name, location]
                 command += [
                     *self.source(line.steps[0]),
-                    f"--seconds={120 * max(1, self.data.scale)}",
+                    f"--seconds={self.peer_seconds}",
                 ]
                 usage = measure(command, folder, "output")
                 usage["seconds"] = float((folder / "seconds").read_text())

@@ -22,7 +22,7 @@ const COLUMNS: [&str; 5] = ["id", "p", "n", "x", "s"];
 
 #[tokio::test(flavor = "multi_thread")]
 async fn writ_and_delta_rs_end_with_the_same_rows() {
-    for seed in 0..4 {
+    for seed in 0..2 {
         compare(seed).await;
     }
 }

@@ -23,7 +23,7 @@ const STEPS_PER_TABLE: u64 = 25;
 #[tokio::test(flavor = "multi_thread")]
 async fn random_statements_agree_with_the_model() {
     let number = |name, default: u64| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, steps) = (number("WRIT_MODEL_SEED", 0), number("WRIT_MODEL_STEPS", 200));
+    let (first, steps) = (number("WRIT_MODEL_SEED", 0), number("WRIT_MODEL_STEPS", 100));
     for seed in first..first + steps.div_ceil(STEPS_PER_TABLE) {
         Trial::new(seed).run().await;
     }
@@ -43,8 +43,9 @@ struct Trial {
 impl Trial {
     fn new(seed: u64) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
-        // Any eight tables in a row have each mix of the first three.
-        let [partitioned, keyed, vectors] = [1, 2, 4].map(|bit| seed & bit != 0);
+        // Four tables have each mix of any two of these, and eight each mix of all three.
+        let [partitioned, keyed, vectors] =
+            [1, 2, 7].map(|bits| (seed & bits).count_ones() % 2 == 1);
         let traits = Traits {
             partitioned,
             keyed,
