@@ -24,5 +24,7 @@ for statement in checked:
     except ParseException as error:
         failures += 1
         print(error)
-print(f"{len(checked) - failures} parsed, {failures} failed, {len(statements) - len(checked)} listed")
+print(
+    f"{len(checked) - failures} parsed, {failures} failed, {len(statements) - len(checked)} listed"
+)
 sys.exit(1 if failures or not checked else 0)

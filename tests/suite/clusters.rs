@@ -44,7 +44,7 @@ const REFUSED: [(&str, &str); 13] = [
     ("INSERT INTO sales (id, code, amount) VALUES (5, 'x', 1)", "key"),
     ("UPDATE sales SET id = 5 WHERE id = 6", "key"),
     (
-        "UPSERT INTO sales SELECT 5 AS id, 'x' AS code, 1 AS amount, NULL AS day FROM range(2)",
+        "UPSERT INTO sales SELECT 20 AS id, 'x' AS code, 1 AS amount, NULL AS day FROM range(2)",
         "key",
     ),
     (

@@ -313,7 +313,7 @@ fn in_mode(call: &WriterCall, statements: Vec<String>) -> Vec<String> {
     [
         vec![format!("SET {OVERWRITE_MODE} = dynamic")],
         statements,
-        vec![format!("SET {OVERWRITE_MODE} = static")],
+        vec![format!("RESET {OVERWRITE_MODE}")],
     ]
     .concat()
 }
