@@ -38,6 +38,8 @@ pq.write_table(pa.table({"id": [1], "at": [dt.time(10)]}), "time.parquet")
 
 Path("grown").mkdir()
 pq.write_table(pa.table({"id": pa.array([1], pa.int32()), "s": [{"a": 1}]}), "grown/1.parquet")
-pq.write_table(pa.table({"s": [{"b": "x", "a": 2}], "ID": [2**40], "new": [1.5]}), "grown/2.parquet")
+pq.write_table(
+    pa.table({"s": [{"b": "x", "a": 2}], "ID": [2**40], "new": [1.5]}), "grown/2.parquet"
+)
 pq.write_table(pa.table({"id": ["three"]}), "text.parquet")
 pq.write_table(pa.table({"n": range(200_000)}), "groups.parquet", row_group_size=30_000)
