@@ -21,8 +21,7 @@ use super::text::{printable_lines, terminal_width};
 
 /// A table's columns are sized for this many rows. A wider value after them pushes its row out.
 const SIZING_ROWS: usize = 1000;
-/// Up to this many rows become records when a table would not show them whole.
-const FEW_ROWS: usize = 3;
+
 const SHORT_RESULT: usize = 100;
 const BATCHES_IN_FLIGHT: usize = 4;
 
@@ -167,7 +166,8 @@ impl Output {
                 pending.extend(encode::text_rows(&batch.slice(0, wanted), zone)?);
             }
             if printed.has_more_rows && self.max_rows == Some(MaxRows::Auto) {
-                pending.truncate(self.screenful(rows.schema().fields().len()));
+                pending
+                    .truncate(screenful(self.expanded == Some(true), rows.schema().fields().len()));
             }
             let is_last = batch.is_none() || printed.has_more_rows;
             if layout.is_none() && !is_last && pending.len() < SIZING_ROWS {
@@ -189,12 +189,6 @@ impl Output {
         }
     }
 
-    /// How many rows fit on the screen, beside the statement, the header, the footer and the prompt.
-    fn screenful(&self, columns: usize) -> usize {
-        let lines = usize::from(Term::stdout().size().0).saturating_sub(5).max(10);
-        if self.expanded == Some(true) { (lines / (columns + 1)).max(1) } else { lines }
-    }
-
     /// The table for a result that starts with these rows, and whether to print it as records.
     fn lay_out(&self, rows: &Rows, first: &[Row]) -> (Table, bool) {
         let column = |field: &arrow::datatypes::FieldRef| Column {
@@ -205,10 +199,17 @@ impl Output {
         let columns = rows.schema().fields().iter().map(column).collect();
         let room = self.terminal_width();
         let table = Table::new(columns, first, room, room.is_some() && console::colors_enabled());
-        let is_few = (1..=FEW_ROWS).contains(&first.len());
+        // A few rows that a table would cut are better read as records, if those fit on the screen.
+        let is_few = (1..=screenful(true, rows.schema().fields().len())).contains(&first.len());
         let expanded = self.expanded.unwrap_or(is_few && !table.is_whole());
         (table, expanded)
     }
+}
+
+/// How many rows fit on the screen, beside the statement, the header, the footer and the prompt.
+fn screenful(as_records: bool, columns: usize) -> usize {
+    let lines = usize::from(Term::stdout().size().0).saturating_sub(5).max(10);
+    if as_records { (lines / (columns + 1)).max(1) } else { lines }
 }
 
 impl Printed {
