@@ -48,10 +48,7 @@ impl Measure<'_> {
         let inserted = written.saturating_sub(updates);
         let replaces = self.call.action.load().is_some();
         if replaces && inserted == 0 && deleted > 0 {
-            let message = format!(
-                "the source is empty, so {} are replaced with none",
-                counted(deleted, "row")
-            );
+            let message = format!("this replaces {} with none", counted(deleted, "row"));
             warnings.push(
                 Diagnostic::warning(Code::EmptyOverwrite, message)
                     .help("if that is meant, TRUNCATE or DELETE says so"),

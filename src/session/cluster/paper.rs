@@ -281,15 +281,16 @@ fn first_write(
     let has_rows = call.action.load().is_some();
     let verb = match mode {
         Some(CreateMode::Create) => "CREATE TABLE",
-        // Its constraints are to be in place when the rows come.
-        Some(CreateMode::OrReplace | CreateMode::Replace) if !(is_governed && has_rows) => {
+        // A contract's table is overwritten instead, under its constraints and limits.
+        Some(CreateMode::OrReplace | CreateMode::Replace) if !is_governed => {
             "CREATE OR REPLACE TABLE"
         }
         _ => "CREATE TABLE IF NOT EXISTS",
     };
     let is_one_statement = match mode {
         Some(CreateMode::IfNotExists) => true,
-        Some(_) => !is_governed || !has_rows,
+        Some(CreateMode::Create) => !is_governed || !has_rows,
+        Some(CreateMode::OrReplace | CreateMode::Replace) => !is_governed,
         None => false,
     };
     if is_one_statement {
