@@ -7,7 +7,7 @@ use crate::store::{Column, Definition, Snapshot};
 use crate::syntax::{Name, parse_name};
 use crate::types::same_name;
 
-const MASK: &str = "writ.mask";
+const MASK: &str = Column::MASK;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mask {

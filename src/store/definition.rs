@@ -24,6 +24,11 @@ pub struct Column {
     pub metadata: BTreeMap<String, Value>,
 }
 
+impl Column {
+    /// The key in `metadata` whose value names the function that masks the column.
+    pub const MASK: &str = "writ.mask";
+}
+
 impl Definition {
     /// What a property's key starts with when its value is a CHECK constraint.
     pub const CONSTRAINT: &str = "delta.constraints.";

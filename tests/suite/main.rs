@@ -9,6 +9,7 @@ mod command_line;
 mod crashes;
 mod differential;
 mod docs;
+mod erasure;
 mod files;
 mod growth;
 mod interop;

@@ -12,7 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::encode::{Bound, Bounds};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::store::{Snapshot, properties};
+use crate::store::{Column, Snapshot, properties};
 
 /// JSON that is kept as text, so that a decimal loses no digit.
 type Json = Box<RawValue>;
@@ -29,6 +29,8 @@ enum Entry {
 /// Picks columns by `delta.dataSkippingStatsColumns`, or else the first `delta.dataSkippingNumIndexedCols`.
 struct Choice {
     named: Option<Vec<String>>,
+    /// These never have any: a bound is a value, and the log outlives a DELETE and a VACUUM.
+    masked: Vec<String>,
     room: usize,
     next_leaf: usize,
 }
@@ -58,6 +60,7 @@ impl Choice {
             .named
             .as_ref()
             .map_or(self.room > 0, |named| named.iter().any(|name| path.starts_with(name)));
+        let chosen = chosen && !self.masked.iter().any(|name| path.starts_with(name));
         let leaf = self.next_leaf;
         self.next_leaf += leaf_count(logical);
         self.room = self.room.saturating_sub(1);
@@ -82,8 +85,14 @@ impl Indexed {
             .map(|names| names.split(',').map(path).collect());
         let count =
             properties::number::<i64>(settings, "delta.dataSkippingNumIndexedCols").unwrap_or(32);
+        let masked = table
+            .definition()
+            .columns
+            .iter()
+            .filter(|column| column.metadata.contains_key(Column::MASK));
+        let masked = masked.map(|column| format!("{}.", column.name.to_lowercase())).collect();
         let mut choice =
-            Choice { named, room: count.try_into().unwrap_or(usize::MAX), next_leaf: 0 };
+            Choice { named, masked, room: count.try_into().unwrap_or(usize::MAX), next_leaf: 0 };
         choice.among(
             stored
                 .iter()
