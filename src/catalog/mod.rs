@@ -24,7 +24,6 @@ pub use namespaces::Presence;
 pub use resolve::{Relation, Resolved};
 pub use runs::RunMark;
 pub use scope::Scope;
-pub use stored::Namespace;
 use stored::{Objects, Stored};
 pub use views::View;
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use console::Style;
 use itertools::Itertools;
+use writ::Change;
 use writ::Session;
-use writ::compile::Change;
 use writ::diagnostic::{Result, Severity, Source, counted};
 
 use super::args::Cli;

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use writ::Outcome;
-use writ::syntax::{CatalogChange, Statement, StatementKind, TransactionControl};
+use writ::Statement;
+use writ::text::{CatalogChange, StatementKind, TransactionControl};
 
 /// The last few commits are listed with their place and version.
 const LISTED: usize = 10;

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use writ::Statement;
 use writ::diagnostic::{Code, Diagnostic, Result, Source};
-use writ::syntax::Statement;
 use writ::{Outcome, Reply, Session};
 
 use super::Exit;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use writ::diagnostic::{Code, Diagnostic, Result, Source, nearest};
-use writ::project::decode_text;
+use writ::text::decode_text;
 
 use super::args::Cli;
 

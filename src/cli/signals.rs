@@ -27,7 +27,10 @@ pub fn stop_script(control: Control) {
 
 /// For the shell: Ctrl-C stops the running statement, as often as it is pressed.
 pub fn cancel_statements(control: Control) {
-    tokio::spawn(listen(false).for_each(move |()| std::future::ready(control.cancel())));
+    tokio::spawn(listen(false).for_each(move |()| {
+        control.cancel();
+        std::future::ready(())
+    }));
 }
 
 #[cfg(unix)]

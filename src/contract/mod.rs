@@ -18,7 +18,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use column::{Column, ColumnType};
+pub use column::Column;
 pub use draft::Draft;
 pub use expression::Sql;
 pub use file::{CheckEntry, Clustering, ColumnEntry, ContractFile, PermissionEntry, json_schema};

@@ -102,10 +102,6 @@ pub fn interval_in(value: &str, from: &str, to: Option<&str>) -> Result<Typed> {
     interval_literal(intervals::parse(value, ty).ok_or_else(|| malformed_interval(value))?, ty)
 }
 
-pub fn interval_type(from: &str, to: Option<&str>) -> Result<DataType> {
-    Ok(IntervalType::new(from, to)?.to_arrow())
-}
-
 fn interval_literal(count: i64, ty: IntervalType) -> Result<Typed> {
     let count: ArrayRef = Arc::new(Int64Array::from(vec![count]));
     let array = Rows::of(ty.to_arrow()).run(&[count], |row| Ok(row.long(0).into()))?;

@@ -23,11 +23,11 @@ pub use functions::{
     arrays_zip, call, field, field_at, function_kind, function_names, generator, higher_order,
     json_path, make_struct, subscript, takes_unit, unknown_function,
 };
-pub use kernel::{Cell, Row, Rows, Value, kernel, volatile_kernel};
-pub use literal::{interval, interval_in, interval_type, number, typed_literal};
+pub use kernel::{Rows, Value, kernel, volatile_kernel};
+pub use literal::{interval, interval_in, number, typed_literal};
 pub use operators::{
-    between, binary, case, comparable, comparison_operands, condition, in_list, like, may_fail,
-    normalize, short_circuit, unary,
+    between, binary, case, comparable, condition, in_list, like, may_fail, normalize,
+    short_circuit, unary,
 };
 pub use typed::{Typed, compile, is_interval, sql_type_name, type_name};
 pub use value::zone::Zone;

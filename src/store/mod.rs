@@ -27,10 +27,9 @@ mod transaction;
 mod vacuum;
 mod write;
 
-pub use changes::ChangeFeed;
-pub use commit::{CommitInfo, Committed};
+pub use commit::CommitInfo;
 pub use definition::{Column, Definition};
-pub use history::{Bound, Detail, HistoryEntry};
+pub use history::{Bound, HistoryEntry};
 pub use layout::Layout;
 pub use log::{DataFile, DeletionVector};
 pub use optimize::Arrangement;
@@ -41,5 +40,4 @@ pub use snapshot::Snapshot;
 pub use staged::{FileChanges, StagedFiles};
 pub use table::Table;
 pub use transaction::{FileTotals, Transaction};
-pub use vacuum::Vacuum;
 pub use write::{ChangeWriter, file_size};

@@ -5,10 +5,8 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::Expr;
 use foldhash::HashSet;
 
-use super::scan::Filter;
 use super::schema::{self, Existing, Shape};
 use super::snapshot::NO_MARK;
 use super::{DataFile, Definition, FileChanges, ReadLog, Snapshot, StagedFiles, Table};
@@ -137,24 +135,6 @@ impl Transaction {
         self.change_files.extend(change_files);
         self.staged.push(staged);
         Ok(())
-    }
-
-    /// Deletes, unread, the files whose partition values pass all `filters`, and counts their rows.
-    /// Does nothing and gives `None` if it takes the rows themselves to tell.
-    pub async fn delete_partitions(&mut self, filters: &[Expr]) -> Result<Option<u64>> {
-        let table = self.snapshot()?;
-        if !filters.iter().all(|filter| Filter::is_exact(filter, table.layout())) {
-            return Ok(None);
-        }
-        let files: Vec<_> = table
-            .files_matching(filters)?
-            .into_iter()
-            .map(|file| table.files[file].clone())
-            .collect();
-        let rows = table.count_rows(&files).await?;
-        self.reads.record(&table, filters)?;
-        self.stage(removal(&table, &files))?;
-        Ok(Some(rows))
     }
 
     /// Records how far an application has got. Two commits that both mark one id conflict.

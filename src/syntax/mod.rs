@@ -21,7 +21,7 @@ mod variables;
 mod walk;
 
 pub use grammar::{keywords, statement_help, statement_names};
-pub use lexer::{Lexeme, LexemeKind, lexemes};
+pub use lexer::{LexemeKind, lexemes};
 pub use name::Name;
 use parser::Parser;
 pub use parser::select_of;

@@ -29,7 +29,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::limits::check_limits;
-pub use self::plan::{WritePlan, plan};
+pub use self::plan::plan;
 pub use self::samples::Samples;
 use crate::diagnostic::Diagnostic;
 use crate::store::Transaction;

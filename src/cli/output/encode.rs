@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Fields, Schema};
 use base64::Engine;
 use itertools::Itertools;
 use writ::diagnostic::Result;
-use writ::spark::{Zone, is_interval, show_array};
+use writ::text::{Zone, is_interval, show_array};
 
 use super::table::{Row, shown};
 

@@ -13,7 +13,7 @@ use console::Term;
 use futures::{StreamExt, TryStreamExt};
 use writ::Rows;
 use writ::diagnostic::{Code, Diagnostic, Result, counted};
-use writ::spark::Zone;
+use writ::text::Zone;
 
 use self::table::{Column, Row, Table};
 use super::progress::Progress;

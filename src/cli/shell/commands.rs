@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use writ::Reply;
 use writ::diagnostic::{Code, Diagnostic, Result, did_you_mean};
-use writ::syntax::{parse_name, statement_help, statement_names};
+use writ::text::{parse_name, statement_help, statement_names};
 
 use super::Shell;
 use crate::cli::Exit;

@@ -13,7 +13,7 @@ use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Behavior, ColorMode, CompletionType, Config, Context, config};
 use tokio::runtime::Runtime;
-use writ::syntax::{LexemeKind, is_complete, keywords, lexemes, statement_names};
+use writ::text::{LexemeKind, is_complete, keywords, lexemes, statement_names};
 
 use super::commands::COMMANDS;
 use super::{Piece, pieces};

@@ -10,8 +10,9 @@ use console::Style;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tokio::runtime::Runtime;
+use writ::Statement;
 use writ::diagnostic::{Code, Diagnostic, Result, Source};
-use writ::syntax::{LexemeKind, Setting, Statement, StatementKind, is_complete, lexemes};
+use writ::text::{LexemeKind, Setting, StatementKind, is_complete, lexemes};
 
 use self::editor::Editor;
 use self::history::History;

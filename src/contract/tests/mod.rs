@@ -6,6 +6,7 @@ mod odcs;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::column::ColumnType;
 use super::*;
 use crate::diagnostic::Source;
 use crate::types::SqlType;

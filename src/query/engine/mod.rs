@@ -131,10 +131,6 @@ impl Engine {
         partitions(plan, &state, relation.schema())
     }
 
-    pub async fn collect(&self, relation: &Relation) -> Result<Vec<RecordBatch>> {
-        Ok(self.stream(relation).await?.try_collect().await?)
-    }
-
     /// The operators that would run, one on a line, each above its inputs.
     pub async fn explain(&self, relation: &Relation) -> Result<String> {
         let (plan, _) = self.prepare(relation).await?;

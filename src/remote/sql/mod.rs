@@ -6,7 +6,6 @@ pub mod files;
 pub mod other;
 mod rows;
 
-pub use alter::alterations;
 pub use create::{as_query, create_table, plain_type, unprotected, with_columns};
 pub use rows::{Scope, change_rows, loaded_rows, merge_source};
 

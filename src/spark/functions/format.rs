@@ -1,6 +1,6 @@
 //! Numbers and other values laid out as text.
 
-use arrow::datatypes::DataType::{Boolean, Date32, Decimal128, Float32, Float64, Int32, Timestamp};
+use arrow::datatypes::DataType::{Boolean, Date32, Float32, Float64, Int32, Timestamp};
 
 use super::{Call, Function, function, rounding};
 use crate::diagnostic::{Diagnostic, Result};

@@ -25,7 +25,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use roaring::RoaringTreemap;
 
 pub(super) use exec::ScanExec;
-pub use filter::Filter;
+pub(super) use filter::Filter;
 pub(super) use read::{FileScan, Output, Reader};
 pub use reads::ReadLog;
 
@@ -57,10 +57,6 @@ impl TableScan {
 
     pub fn recording(self, reads: ReadLog) -> Self {
         Self { reads: Some(reads), ..self }
-    }
-
-    pub fn snapshot(&self) -> &Arc<Snapshot> {
-        &self.snapshot
     }
 
     /// The scan by itself, which also gives rows that fail those `filters` that are not exact.

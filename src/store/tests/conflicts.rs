@@ -22,7 +22,11 @@ async fn stage(table: &Table, work: Work) -> Transaction {
         Work::Insert(id) => insert(&mut transaction, &[id]).await.unwrap(),
         Work::Delete(id) => delete(&mut transaction, id).await.unwrap(),
         Work::DeletePartition(p) => {
-            assert!(transaction.delete_partitions(&[col("p").eq(lit(p))]).await.unwrap().is_some())
+            let (snapshot, filters) = (transaction.snapshot().unwrap(), [col("p").eq(lit(p))]);
+            let files = snapshot.files_matching(&filters).unwrap();
+            let files: Vec<_> = files.iter().map(|&file| snapshot.files()[file].clone()).collect();
+            transaction.reads().record(&snapshot, &filters).unwrap();
+            transaction.stage(crate::store::transaction::removal(&snapshot, &files)).unwrap();
         }
         Work::Replace => transaction.replace(current).unwrap(),
         Work::Comment => {

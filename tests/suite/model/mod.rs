@@ -46,13 +46,8 @@ impl Trial {
         // Four tables have each mix of any two of these, and eight each mix of all three.
         let [partitioned, keyed, vectors] =
             [1, 2, 7].map(|bits| (seed & bits).count_ones() % 2 == 1);
-        let traits = Traits {
-            partitioned,
-            keyed,
-            vectors,
-            feed: random.random(),
-            mapped: random.random_bool(0.3),
-        };
+        let traits =
+            Traits { partitioned, keyed, feed: random.random(), mapped: random.random_bool(0.3) };
         let contract = json!({
             "catalog": "main", "schema": "default", "name": "t",
             "columns": COLUMNS.map(|(name, ty)| json!({"name": name, "type": ty})),
@@ -68,7 +63,7 @@ impl Trial {
             },
         });
         let project = Project::new();
-        project.file("contracts/t.json", &contract.to_string());
+        project.file("contracts/t.json", contract.to_string());
         let session = open(&project);
         Self { seed, random, traits, project, session, versions: Vec::new(), script: Vec::new() }
     }

@@ -11,7 +11,6 @@ use super::values::*;
 pub struct Traits {
     pub partitioned: bool,
     pub keyed: bool,
-    pub vectors: bool,
     pub feed: bool,
     pub mapped: bool,
 }
