@@ -6,10 +6,11 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 
-use super::{Namespace, Planner, Source, SqlFunction};
+use super::{Description, Namespace, Planner, Source, SqlFunction};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
 use crate::store::Bound;
@@ -17,6 +18,11 @@ use crate::syntax::Name;
 
 #[derive(Clone, PartialEq)]
 pub enum Need {
+    Description {
+        name: Name,
+        what: Description,
+        within: Option<Namespace>,
+    },
     Relation {
         name: Name,
         at: Option<Bound>,
@@ -48,6 +54,7 @@ pub enum Need {
 
 #[derive(Clone)]
 pub enum Loaded {
+    Rows(RecordBatch),
     Noted,
     Source(Source),
     Function(Option<Arc<SqlFunction>>),
@@ -101,6 +108,9 @@ impl Planner<'_> {
     async fn load(&mut self, need: &Need) -> Result<Loaded> {
         let sources = self.sources;
         Ok(match need {
+            Need::Description { name, what, within } => {
+                Loaded::Rows(sources.describe(name, *what, within.as_ref()).await?)
+            }
             Need::Sharing(_) => Loaded::Noted,
             Need::Relation { name, at, within } => {
                 Loaded::Source(sources.relation(name, *at, within.as_ref()).await?)

@@ -22,7 +22,7 @@ pub use engine::{Engine, default_threads};
 pub use planner::Planner;
 pub use relation::{Attribute, MaskedColumn, Relation};
 pub use sources::{
-    ColumnMask, Namespace, NoSources, Source, Sources, SqlFunction, TableSource, View,
+    ColumnMask, Description, Namespace, NoSources, Source, Sources, SqlFunction, TableSource, View,
 };
 
 use crate::diagnostic::{Code, Diagnostic};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
@@ -38,12 +39,31 @@ pub trait Sources: Send + Sync {
         within: Option<&Namespace>,
     ) -> Result<TableSource>;
 
+    /// The rows of `DESCRIBE HISTORY` or `DESCRIBE DETAIL`, as a subquery.
+    async fn describe(
+        &self,
+        name: &Name,
+        _what: Description,
+        _within: Option<&Namespace>,
+    ) -> Result<RecordBatch> {
+        Err(Diagnostic::error(
+            Code::InvalidQuery,
+            format!("a DESCRIBE of `{name}` cannot be a subquery here"),
+        )
+        .help("run it as a statement of its own"))
+    }
+
     /// A function written in SQL. Built-in functions are not asked for.
     async fn function(
         &self,
         name: &Name,
         within: Option<&Namespace>,
     ) -> Result<Option<Arc<SqlFunction>>>;
+
+    /// The names of the SQL functions, to offer for a misspelled one.
+    fn function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// The files at a path, as the user wrote it.
     async fn files(
@@ -55,6 +75,13 @@ pub trait Sources: Send + Sync {
 
     /// The value of a declared variable.
     fn variable(&self, name: &str) -> Option<ScalarValue>;
+}
+
+/// What DESCRIBE tells of a table.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Description {
+    History { limit: Option<u64> },
+    Detail,
 }
 
 /// What a name in FROM stands for.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
@@ -17,7 +18,7 @@ use crate::contract::Contract;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::{self, Files};
 use crate::governance::{self, Access, Mask, Privilege};
-use crate::query::{ColumnMask, Planner, Source, Sources, SqlFunction, TableSource};
+use crate::query::{ColumnMask, Description, Planner, Source, Sources, SqlFunction, TableSource};
 use crate::spark::Env;
 use crate::storage::Location;
 use crate::store::{Bound, ReadLog, Snapshot, Table, TableScan};
@@ -207,12 +208,28 @@ impl Sources for Resolver {
         Ok(TableSource { name: opened.target.to_name(), provider, masks })
     }
 
+    async fn describe(
+        &self,
+        name: &Name,
+        what: Description,
+        within: Option<&Scope>,
+    ) -> Result<RecordBatch> {
+        let Relation::Table(target) = self.catalog.relation(self.scope(within), name)? else {
+            return Err(no_versions(name));
+        };
+        self.open(name, target).await?.description(what).await
+    }
+
     async fn function(
         &self,
         name: &Name,
         within: Option<&Scope>,
     ) -> Result<Option<Arc<SqlFunction>>> {
         self.catalog.function(self.scope(within), name)
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        self.catalog.function_names()
     }
 
     async fn files(

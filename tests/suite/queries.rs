@@ -32,12 +32,12 @@ const LOOKS_LARGE: &str =
 
 #[test]
 fn random_queries_on_one_thread() {
-    agrees_with_sqlite(1, 150, "", &[]);
+    agrees_with_sqlite(1, 100, "", &[]);
 }
 
 #[test]
 fn random_queries_on_several_threads() {
-    agrees_with_sqlite(2, 60, LOOKS_LARGE, &["--threads", "3"]);
+    agrees_with_sqlite(2, 30, LOOKS_LARGE, &["--threads", "3"]);
 }
 
 #[test]

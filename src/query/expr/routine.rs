@@ -24,7 +24,15 @@ impl Planner<'_> {
     ) -> Result<Typed> {
         let need = Need::Function { name: name.clone(), within: self.context.within.clone() };
         let Loaded::Function(Some(function)) = self.loads.get(need)? else {
-            return Err(spark::unknown_function(&name.parts.join(".")));
+            let (unknown, known) =
+                (spark::unknown_function(&name.parts.join(".")), self.sources.function_names());
+            let nearest = known
+                .iter()
+                .find(|known| did_you_mean(name.last(), known.rsplit('.').next()).is_some());
+            let help = nearest
+                .filter(|_| unknown.help.is_none())
+                .map(|known| format!("did you mean `{known}`?"));
+            return Err(unknown.maybe_help(help));
         };
         let mut given = vec![None; function.parameters.len().max(args.len())];
         for (position, arg) in args.iter().enumerate() {

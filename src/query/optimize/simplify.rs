@@ -8,9 +8,12 @@ use arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::InList;
-use datafusion::logical_expr::{BinaryExpr, Case, ColumnarValue, Expr, Operator, binary_expr, lit};
+use datafusion::logical_expr::{
+    BinaryExpr, Case, ColumnarValue, Expr, LogicalPlan, Operator, SkipType, binary_expr, lit,
+};
 
 use crate::diagnostic::Result;
+use crate::query::{deeper, node};
 use crate::spark;
 use crate::spark::Typed;
 
@@ -54,6 +57,11 @@ fn step(expr: Expr) -> Expr {
         {
             lit(ScalarValue::Boolean(None))
         }
+        Expr::ScalarSubquery(ref scalar)
+            if let Some([value]) = constant_row(&scalar.subquery).as_deref() =>
+        {
+            value.clone()
+        }
         Expr::Not(inner) => negation(*inner),
         Expr::Case(Case { expr: None, when_then_expr, else_expr }) => {
             case(when_then_expr, else_expr)
@@ -88,6 +96,30 @@ fn is_foldable(expr: &Expr) -> bool {
         })
     };
     is_operation && matches!(expr.apply_children(is_literal), Ok(TreeNodeRecursion::Continue))
+}
+
+/// The values of a plan that reads no table and gives one row of constants, as `SELECT 1` does.
+fn constant_row(plan: &LogicalPlan) -> Option<Vec<Expr>> {
+    let on_row = |expr: &Expr, input: &LogicalPlan, row: &[Expr]| {
+        let value = |node: &Expr| {
+            row.get(input.schema().maybe_index_of_column(node.try_as_col()?)?).cloned()
+        };
+        let expr = node::replace(node::unaliased(expr).clone(), |node| Ok(value(node)));
+        expr.and_then(simplify).ok().filter(|expr| expr.as_literal().is_some())
+    };
+    deeper(|| match plan {
+        LogicalPlan::EmptyRelation(empty) if empty.produce_one_row => Some(Vec::new()),
+        LogicalPlan::Projection(projection) => {
+            let row = constant_row(&projection.input)?;
+            projection.expr.iter().map(|expr| on_row(expr, &projection.input, &row)).collect()
+        }
+        LogicalPlan::Filter(filter) => constant_row(&filter.input)
+            .filter(|row| on_row(&filter.predicate, &filter.input, row) == Some(lit(true))),
+        LogicalPlan::Limit(limit) if matches!(limit.get_skip_type(), Ok(SkipType::Literal(0))) => {
+            constant_row(&limit.input)
+        }
+        _ => None,
+    })
 }
 
 fn is_null(expr: &Expr) -> bool {

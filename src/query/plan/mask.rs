@@ -1,8 +1,9 @@
 //! Masks. A masked column leaves its scan only as the argument of its mask, so no filter, join or
 //! statistic above the scan can see the stored value.
 
+use arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -13,7 +14,7 @@ use crate::query::scope::{Clause, Scope};
 use crate::query::{Attribute, ColumnMask, MaskedColumn, Planner, Relation, TableSource, node};
 use crate::spark::{self, Typed};
 use crate::syntax::quote_name;
-use crate::types::{same_name, type_name};
+use crate::types::{STRING, same_name, type_name};
 
 #[derive(Default)]
 pub struct Masks {
@@ -112,11 +113,45 @@ impl Planner<'_> {
         let value =
             self.inline(function, vec![Some(column.value.clone())], &scope).and_then(|value| {
                 let value = spark::coerce(value, ty, self.env.zone)?;
-                Ok(Typed::new(simplify(value.expr)?, value.ty))
+                let value = Typed::new(simplify(value.expr)?, value.ty);
+                Ok(if self.is_round_trip(&value.expr, &column.value) {
+                    column.value.clone()
+                } else {
+                    value
+                })
             });
         value.map_err(|error| {
             error.context(format_args!("the mask of `{column_name}` of `{table}`"))
         })
+    }
+
+    /// Whether an expression only casts a column through types that lose nothing of it. That is what
+    /// is left of a mask's CASE if the branch for other readers has a wider type.
+    fn is_round_trip(&self, expr: &Expr, column: &Typed) -> bool {
+        let inner = match expr {
+            Expr::Cast(cast) => &*cast.expr,
+            Expr::ScalarFunction(call)
+                if call.name().starts_with("cast_to_") && call.args.len() == 1 =>
+            {
+                &call.args[0]
+            }
+            other => return *other == column.expr,
+        };
+        self.type_of(expr).is_ok_and(|ty| keeps(&column.ty, &ty))
+            && self.is_round_trip(inner, column)
+    }
+}
+
+/// Whether every value of one type comes back unchanged from another.
+fn keeps(from: &DataType, through: &DataType) -> bool {
+    let is_wider = spark::common_type(&[from.clone(), through.clone()]).as_ref() == Some(through);
+    match (from, through) {
+        _ if from == through || *through == STRING => true,
+        (DataType::Decimal128(_, scale), DataType::Decimal128(_, wider)) => {
+            is_wider && wider >= scale
+        }
+        (DataType::Int64 | DataType::Decimal128(..), DataType::Float64) => false,
+        _ => is_wider && (from.is_numeric() || *from == DataType::Date32),
     }
 }
 

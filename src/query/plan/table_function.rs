@@ -10,9 +10,9 @@ use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Spanned};
 use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use crate::query::engine::Range;
 use crate::query::expr::is_unbound;
-use crate::query::load::{Need, not_loaded};
+use crate::query::load::{Loaded, Need, not_loaded};
 use crate::query::scope::{Clause, Scope};
-use crate::query::{Planner, Relation, Source, invalid, node};
+use crate::query::{Description, Planner, Relation, Source, invalid, node};
 use crate::spark::{self, Kind};
 use crate::store::Bound;
 use crate::syntax::{Name, parse_name};
@@ -34,6 +34,19 @@ impl Planner<'_> {
                 "table_changes('table', start [, end])",
             )?),
             "read_files" => self.read_files(args),
+            // What the parser makes of `(DESCRIBE HISTORY t LIMIT n)` and `(DESCRIBE DETAIL t)`.
+            "describe_history" => {
+                let args = positional(args, 1..=2, "(DESCRIBE HISTORY table [LIMIT n])")?;
+                let limit = args.get(1).map(|rows| self.row_count(rows, "LIMIT")).transpose()?;
+                self.description(
+                    args[0],
+                    Description::History { limit: limit.map(i64::unsigned_abs) },
+                )
+            }
+            "describe_detail" => self.description(
+                positional(args, 1..=1, "(DESCRIBE DETAIL table)")?[0],
+                Description::Detail,
+            ),
             _ if matches!(spark::function_kind(&name), Some(Kind::Generator)) => {
                 let args = self.plan_arguments(
                     &name,
@@ -96,6 +109,14 @@ impl Planner<'_> {
             Source::Table(feed) => self.plan_table(&feed),
             Source::View(_) | Source::Frame(_) => Err(not_loaded()),
         }
+    }
+
+    fn description(&mut self, table: &Expr, what: Description) -> Result<Relation> {
+        let name =
+            Name { span: table.span(), ..parse_name(&self.text(table, "the table of DESCRIBE")?)? };
+        let need = Need::Description { name, what, within: self.context.within.clone() };
+        let Loaded::Rows(rows) = self.loads.get(need)? else { return Err(not_loaded()) };
+        self.plan_batches(rows.schema(), vec![rows])
     }
 
     fn version_or_time(&mut self, bound: &Expr) -> Result<Bound> {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
@@ -12,7 +13,7 @@ use crate::contract::Contract;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::files::Files;
 use crate::governance;
-use crate::query::{Planner, Source, Sources, TableSource};
+use crate::query::{Description, Planner, Source, Sources, TableSource};
 use crate::session::Session;
 use crate::session::privacy::Privacy;
 use crate::session::resolver::Resolver;
@@ -205,6 +206,16 @@ impl Sources for Imagined<'_> {
         ];
         let feed = feed.map(|(name, ty)| Field::new(name, ty, true));
         Ok(empty(&table, fields(self.columns(name, &table).await?).chain(feed)))
+    }
+
+    async fn describe(
+        &self,
+        name: &Name,
+        _: Description,
+        within: Option<&Scope>,
+    ) -> Result<RecordBatch> {
+        self.find(name, within)?;
+        Err(self.give_up())
     }
 
     async fn function(&self, name: &Name, within: Option<&Scope>) -> Result<Option<Arc<Function>>> {

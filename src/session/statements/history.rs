@@ -9,6 +9,8 @@ use arrow::json::ReaderBuilder;
 use serde_json::{Map, Value, json};
 
 use crate::diagnostic::Result;
+use crate::query::Description;
+use crate::session::resolver::Opened;
 use crate::session::{Reply, Rows, Run};
 use crate::store::HistoryEntry;
 use crate::syntax::{LexemeKind, Name, lexemes};
@@ -28,17 +30,30 @@ const HARMLESS: [&str; 8] = [
 ];
 
 impl Run<'_> {
-    pub(in crate::session) async fn history(
+    pub(in crate::session) async fn description(
         &mut self,
         name: &Name,
-        limit: Option<u64>,
+        what: Description,
     ) -> Result<Reply> {
-        let opened = self.readable(name).await?;
-        let is_masked = !opened.masks()?.is_empty();
+        let rows = self.readable(name).await?.description(what).await?;
+        Ok(Reply::Rows(Rows::from_batch(rows)))
+    }
+}
+
+impl Opened {
+    pub(in crate::session) async fn description(&self, what: Description) -> Result<RecordBatch> {
+        match what {
+            Description::History { limit } => self.history(limit).await,
+            Description::Detail => self.detail(),
+        }
+    }
+
+    async fn history(&self, limit: Option<u64>) -> Result<RecordBatch> {
+        let is_masked = !self.masks()?.is_empty();
         let limit = limit.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
         // A table that only a dry run or an open transaction has made has no commits.
-        let entries = match opened.snapshot.version() {
-            Some(_) => opened.table.history(limit).await?,
+        let entries = match self.snapshot.version() {
+            Some(_) => self.table.history(limit).await?,
             None => Vec::new(),
         };
         let texts = || map_of(STRING, STRING);
@@ -68,12 +83,10 @@ impl Run<'_> {
             ("clusterId", STRING),
         ];
         rows(&columns, entries.into_iter().map(|entry| commit_row(entry, is_masked)))
-            .map(Reply::Rows)
     }
 
-    pub(in crate::session) async fn detail(&mut self, name: &Name) -> Result<Reply> {
-        let opened = self.readable(name).await?;
-        let (table, target) = (&opened.snapshot, &opened.target);
+    fn detail(&self) -> Result<RecordBatch> {
+        let (table, target) = (&self.snapshot, &self.target);
         let (detail, definition) = (table.detail(), table.definition());
         let clustering = target.contract.as_ref().map_or(&[][..], |contract| &contract.clustering);
         let size: u64 = table.files().iter().map(|file| file.size).sum();
@@ -96,7 +109,7 @@ impl Run<'_> {
         ];
         let (columns, row): (Vec<_>, Map<_, _>) =
             cells.into_iter().map(|(name, ty, value)| ((name, ty), (name.into(), value))).unzip();
-        rows(&columns, [row]).map(Reply::Rows)
+        rows(&columns, [row])
     }
 }
 
@@ -140,7 +153,7 @@ fn without_literals(statement: &str) -> String {
 pub(super) fn rows(
     columns: &[(&str, DataType)],
     objects: impl IntoIterator<Item = Map<String, Value>>,
-) -> Result<Rows> {
+) -> Result<RecordBatch> {
     let fields = columns.iter().map(|(name, ty)| Field::new(*name, ty.clone(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     let conformed = objects.into_iter().map(|mut object| {
@@ -149,7 +162,7 @@ pub(super) fn rows(
     });
     let mut decoder = ReaderBuilder::new(schema.clone()).build_decoder()?;
     decoder.serialize(&conformed.collect::<Vec<_>>())?;
-    Ok(Rows::from_batch(decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema))))
+    Ok(decoder.flush()?.unwrap_or_else(|| RecordBatch::new_empty(schema)))
 }
 
 /// A writer may put any JSON in its commits. What does not fit its column is text, or else NULL.

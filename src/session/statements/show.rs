@@ -10,6 +10,7 @@ use super::namespace::Parts;
 use crate::catalog::Relation;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::governance::{self, Access};
+use crate::query::Description;
 use crate::session::{Reply, Rows, Run};
 use crate::syntax::{Inspect, Name, parse_query, quote_name};
 use crate::types::same_name;
@@ -46,8 +47,10 @@ impl Run<'_> {
             Inspect::Table { name, extended, column } => {
                 self.describe_table(name, *extended, column.as_ref()).await
             }
-            Inspect::History { table, limit } => self.history(table, *limit).await,
-            Inspect::Detail(name) => self.detail(name).await,
+            Inspect::History { table, limit } => {
+                self.description(table, Description::History { limit: *limit }).await
+            }
+            Inspect::Detail(name) => self.description(name, Description::Detail).await,
             Inspect::Query(query) => self.describe_query(query).await,
             Inspect::Catalog(name) => self.describe_namespace(self.catalog_parts(name)?).await,
             Inspect::Schema(name) => self.describe_namespace(self.schema_parts(name)?).await,

@@ -17,7 +17,7 @@ use crate::governance;
 use crate::query::TableSource;
 use crate::session::land::Change;
 use crate::session::run::Writable;
-use crate::session::{Reply, Run};
+use crate::session::{Reply, Rows, Run};
 use crate::store::{Arrangement, Definition};
 use crate::syntax::{Name, Upkeep, UpkeepKind};
 use crate::types::STRING;
@@ -125,7 +125,7 @@ impl Run<'_> {
             let paths =
                 paths.map(|path| if is_masked { without_partition_values(&path) } else { path });
             let paths = paths.map(|path| Map::from_iter([("path".into(), path.into())]));
-            return rows(&[("path", STRING)], paths).map(Reply::Rows);
+            return rows(&[("path", STRING)], paths).map(Rows::from_batch).map(Reply::Rows);
         }
         let files = counted(vacuum.files().count() as u64, "file");
         let what = format!("{files} ({})", ByteSize(vacuum.bytes()).display().si());

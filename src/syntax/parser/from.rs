@@ -88,12 +88,18 @@ impl Parser<'_> {
                 with_ordinality: false,
                 alias: self.table_alias()?,
             })
+        } else if self.sees("(")
+            && matches!(self.key(1), "DESCRIBE" | "DESC")
+            && matches!(self.key(2), "HISTORY" | "DETAIL")
+        {
+            let (function, args) = self.parens(Self::description)?;
+            Ok(node::table(vec![function], Some(args), None, None, self.table_alias()?))
         } else if matches!(self.key(1), "DESCRIBE" | "DESC" | "SHOW")
             && self.sees("(")
             && self.peek(2).is_name()
         {
             Err(self
-                .unsupported("DESCRIBE or SHOW as a subquery")
+                .unsupported("SHOW, or this DESCRIBE, as a subquery")
                 .help("run it as a statement of its own"))
         } else if self.sees("(") {
             let table_with_joins = Box::new(self.parens(Self::joined_table)?);
@@ -107,6 +113,20 @@ impl Parser<'_> {
         } else {
             self.table()
         }
+    }
+
+    /// The tree has no place for `DESCRIBE HISTORY t` in FROM, so it becomes `describe_history('t')`.
+    fn description(&mut self) -> Result<(Ident, Vec<FunctionArg>)> {
+        let span = self.next().span;
+        let is_history = self.next().key == "HISTORY";
+        let table = self.name_or_path()?;
+        let mut args = vec![node::string(table.to_string(), table.span)];
+        if is_history && self.eat("LIMIT") {
+            let versions: u64 = self.number("a number of versions")?;
+            args.push(Expr::value(Value::Number(versions.to_string(), false)));
+        }
+        let function = if is_history { "describe_history" } else { "describe_detail" };
+        Ok((Ident::with_span(span, function), args.into_iter().map(node::unnamed).collect()))
     }
 
     fn table(&mut self) -> Result<TableFactor> {
