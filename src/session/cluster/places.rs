@@ -143,7 +143,7 @@ impl Run<'_> {
         outlines: &Outlines,
         table: &Resolved,
     ) -> Result<(Option<String>, Option<Definition>)> {
-        self.session.tables.require_committed(&table.location, "on a cluster the rows")?;
+        self.session.tables.require_committed(&table.location, "the server's rows")?;
         let definition = match server.names(table) {
             true => server.definition(table).await?,
             false => {

@@ -36,7 +36,7 @@ impl Run<'_> {
         if !is_named && needs_no_rows(write) {
             return Ok(None);
         }
-        self.session.tables.require_committed(&target.location, "on a cluster the rows")?;
+        self.session.tables.require_committed(&target.location, "the server's rows")?;
         if !is_named {
             server.reach(&target.location)?;
             require_registered(self.resolve(&write.table).ok().as_ref(), &target)?;
