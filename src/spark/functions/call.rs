@@ -6,6 +6,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use hashbrown::HashMap;
+use itertools::Itertools;
 
 use super::generator::Columns;
 use super::lambda::Lambdas;
@@ -18,6 +19,10 @@ use crate::types::{STRING, timestamp, type_name};
 
 /// How many prepared patterns are kept at once. A compiled regular expression can be large.
 const MAX_PREPARED: usize = 256;
+
+/// The functions for which Spark casts no other type to a STRING parameter.
+const ONLY_STRINGS: &str = "array_join get_json_object json_array_length json_object_keys json_tuple \
+    schema_of_json mask parse_url try_parse_url soundex str_to_map";
 
 /// A function of any kind.
 pub struct Function {
@@ -70,7 +75,8 @@ pub fn check_args(name: &str, params: &str, args: Vec<Typed>, zone: Zone) -> Res
         .or(each.last())
         .and_then(|param: &&str| declared_type(param))
     {
-        Some(ty) => cast_arg(name, index, arg, &ty, zone),
+        Some(STRING) if !matches!(arg.ty, STRING | DataType::Null) && ONLY_STRINGS.split(' ').contains(&name) => Err(wrong_type(name, index, &arg, "STRING")),
+Some(ty) => cast_arg(name, index, arg, &ty, zone),
         None => Ok(arg),
     };
     args.into_iter().enumerate().map(cast).collect()

@@ -14,6 +14,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::kernel::{Rows, kernel, volatile_kernel};
 use crate::spark::operators::{compare, normalize, require_order};
 use crate::spark::{Typed, Zone, case, type_name, unify};
+use crate::types::STRING;
 
 pub const FUNCTIONS: &[Function] = &[
     function("if iff", "condition, then, else", |call| {
@@ -87,6 +88,8 @@ fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
 pub(super) fn decode(call: Call) -> Result<Typed> {
     let zone = call.env.zone;
     let (pairs, default) = call.args[1..].as_chunks::<2>();
+// With no default, Spark supplies a NULL string, which takes part in the result's type.
+let default = default.first().cloned().unwrap_or_else(|| Typed::null(&STRING));
     share(call.args[0].clone(), |value| {
         let branch = |[search, result]: &[Typed; 2]| {
             Ok((
@@ -94,7 +97,7 @@ pub(super) fn decode(call: Call) -> Result<Typed> {
                 result.clone(),
             ))
         };
-        case(pairs.iter().map(branch).collect::<Result<_>>()?, default.first().cloned(), zone)
+        case(pairs.iter().map(branch).collect::<Result<_>>()?, Some(default), zone)
     })
 }
 

@@ -13,8 +13,8 @@ use crate::spark::value::decimal::{Decimal, Rounding};
 pub const FUNCTIONS: &[Function] = &[
     function("round", "x, [scale INT]", |call| round(call, Rounding::HalfUp)),
     function("bround", "x, [scale INT]", |call| round(call, Rounding::HalfEven)),
-    function("floor", "x, [scale INT]", |call| bound(call, Rounding::Floor, f64::floor)),
-    function("ceil ceiling", "x, [scale INT]", |call| bound(call, Rounding::Ceiling, f64::ceil)),
+    function("floor", "x, [scale]", |call| bound(call, Rounding::Floor, f64::floor)),
+    function("ceil ceiling", "x, [scale]", |call| bound(call, Rounding::Ceiling, f64::ceil)),
     function("rint", "x DOUBLE", |call| {
         call.strict(Float64, |row| Ok(row.double(0).round_ties_even()))
     }),
@@ -59,7 +59,8 @@ fn rounded(x: Cell, scale: i32, rounding: Rounding) -> Option<Value<'static>> {
 /// `floor` and `ceil`: a BIGINT, but for a decimal or with a scale.
 fn bound(mut call: Call, rounding: Rounding, of_double: fn(f64) -> f64) -> Result<Typed> {
     if call.args.len() == 2 {
-        call.setting(1, |_| ())?;
+        call.plain_int(1)?;
+call.setting(1, |_| ())?;
         let decimal = match &call.args[0].ty {
             Float32 => (14, 7),
             Float64 => (30, 15),

@@ -16,7 +16,7 @@ use crate::spark::functions::{Call, Function};
 use crate::spark::kernel::{Cell, Lists, Row, Rows, Value, each_row, list_of};
 use crate::spark::operators::require_order;
 use crate::spark::{Typed, comparable};
-use crate::types::array_of;
+use crate::types::{array_of, type_name};
 
 pub const FUNCTIONS: &[Function] = &[
     of_group("collect_list array_agg", "value", |call, clauses| collect(call, clauses, Keep::All)),
@@ -165,7 +165,9 @@ fn listagg(mut call: Call, mut clauses: Clauses) -> Result<Typed> {
     keys.iter().try_for_each(|key| require_order(&key.value.ty))?;
     let ty = text_or_bytes(&mut call, 0)?;
     call.or_default(1, Typed::null(&ty));
-    call.cast(1, &ty)?;
+    if call.args[1].ty != ty && !call.args[1].ty.is_null() {
+return Err(call.wrong_type(1, &type_name(&ty)));
+}
     let separator = if call.constant(1)?.is_null() {
         Vec::new()
     } else {
