@@ -82,9 +82,9 @@ pub(super) fn wider_alike(a: &DataType, b: &DataType) -> Option<DataType> {
 /// Like [`wider_alike`], where a decimal goes only with integers that it holds.
 pub(super) fn tightest(a: &DataType, b: &DataType) -> Option<DataType> {
     if [(a, b), (b, a)].iter().any(|(a, b)| *a == &Float32 && b.is_integer()) {
-return Some(Float32);
-}
-let holds = |a: &DataType, b: &DataType| !a.is_decimal() || b.is_integer() && is_widening(b, a);
+        return Some(Float32);
+    }
+    let holds = |a: &DataType, b: &DataType| !a.is_decimal() || b.is_integer() && is_widening(b, a);
     wider_alike(a, b).filter(|_| pairwise(a, b, &|a, b| holds(a, b) && holds(b, a)))
 }
 

@@ -70,13 +70,20 @@ pub fn check_args(name: &str, params: &str, args: Vec<Typed>, zone: Zone) -> Res
         return Err(Diagnostic::error(Code::TypeMismatch, message)
             .help(format!("call it as {name}({})", params.replace(';', ","))));
     }
-    let cast = |(index, arg)| match each
+    let cast = |(index, arg): (usize, Typed)| match each
         .get(index)
         .or(each.last())
         .and_then(|param: &&str| declared_type(param))
     {
-        Some(STRING) if !matches!(arg.ty, STRING | DataType::Null) && ONLY_STRINGS.split(' ').contains(&name) => Err(wrong_type(name, index, &arg, "STRING")),
-Some(ty) => cast_arg(name, index, arg, &ty, zone),
+        Some(ty)
+            if ty == STRING
+                && arg.ty != STRING
+                && !arg.ty.is_null()
+                && ONLY_STRINGS.split(' ').contains(&name) =>
+        {
+            Err(wrong_type(name, index, &arg, "STRING"))
+        }
+        Some(ty) => cast_arg(name, index, arg, &ty, zone),
         None => Ok(arg),
     };
     args.into_iter().enumerate().map(cast).collect()

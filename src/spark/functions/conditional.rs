@@ -88,8 +88,8 @@ fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
 pub(super) fn decode(call: Call) -> Result<Typed> {
     let zone = call.env.zone;
     let (pairs, default) = call.args[1..].as_chunks::<2>();
-// With no default, Spark supplies a NULL string, which takes part in the result's type.
-let default = default.first().cloned().unwrap_or_else(|| Typed::null(&STRING));
+    // With no default, Spark supplies a NULL string, which takes part in the result's type.
+    let default = default.first().cloned().unwrap_or_else(|| Typed::null(&STRING));
     share(call.args[0].clone(), |value| {
         let branch = |[search, result]: &[Typed; 2]| {
             Ok((

@@ -101,11 +101,13 @@ fn unix_timestamp(mut call: Call) -> Result<Typed> {
     if call.args.is_empty() {
         return Ok(Typed::literal(call.env.now / SECOND));
     }
-    if !matches!(call.args[0].ty, STRING | DataType::Null) && !is_datetime(&call.args[0].ty) {
-return Err(call.wrong_type(0, "a STRING, a DATE or a TIMESTAMP"));
-}
-call.or_default(1, Typed::string(DEFAULT_PATTERN));
-let ty = if call.args[0].ty == timestamp_ntz() { timestamp_ntz() } else { timestamp() };
+    if !matches!(call.args[0].ty, DataType::Utf8View | DataType::Null)
+        && !is_datetime(&call.args[0].ty)
+    {
+        return Err(call.wrong_type(0, "a STRING, a DATE or a TIMESTAMP"));
+    }
+    call.or_default(1, Typed::string(DEFAULT_PATTERN));
+    let ty = if call.args[0].ty == timestamp_ntz() { timestamp_ntz() } else { timestamp() };
     call.args = vec![convert(Call { name: "to_timestamp", args: call.args.clone(), ..call }, ty)?];
     call.strict(Int64, |row| Ok(row.long(0) / SECOND))
 }

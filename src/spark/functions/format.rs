@@ -41,9 +41,9 @@ fn format_number(mut call: Call) -> Result<Typed> {
             .prepared(STRING, 1, Layout::parse, |row, layout| Ok(layout.write(row.arg(0)).into()));
     }
     if !call.args[1].ty.is_integer() && !call.args[1].ty.is_null() {
-return Err(call.wrong_type(1, "an integer or a STRING"));
-}
-call.cast(1, &Int32)?;
+        return Err(call.wrong_type(1, "an integer or a STRING"));
+    }
+    call.cast(1, &Int32)?;
     call.strict(STRING, |row| {
         let places = usize::try_from(row.long(1)).ok().map(|places| places.min(MAX_PLACES));
         Ok(places.map(|places| {

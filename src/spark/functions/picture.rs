@@ -149,8 +149,8 @@ impl Picture {
         });
         let fits = fits && (self.groups.is_empty() || given.next().is_none());
         let mut fraction = String::new();
-        if self.has_point {
-            rest = rest.strip_prefix('.').unwrap_or(rest);
+        if let Some(after) = rest.strip_prefix('.').filter(|_| self.has_point) {
+            rest = after;
             fraction = read_digits(&mut rest);
         }
         self.after.chars().try_for_each(|mark| read_mark(&mut rest, mark, &mut negative))?;

@@ -49,7 +49,12 @@ pub const FUNCTIONS: &[Function] = &[
     function(
         "regexp_replace",
         "str STRING, regex STRING, replacement STRING, [start INT]",
-        |call| call.prepared(STRING, 1, Regex::new, replace),
+        |call| {
+            if call.args.len() == 4 && call.setting(3, |start| start.long())? < 1 {
+                return Err(invalid("the start of `regexp_replace` counts from 1"));
+            }
+            call.prepared(STRING, 1, Regex::new, replace)
+        },
     ),
     function("split", "str STRING, regex STRING, [limit INT]", |call| {
         call.prepared(array_of(STRING), 1, Regex::new, |row, regex| {
@@ -81,8 +86,7 @@ fn checked_group(index: i64, regex: &Regex) -> Result<usize> {
 
 fn replace<'a>(row: Row<'a>, regex: &Regex) -> Result<Value<'a>> {
     let (text, position) = (row.str(0), row.optional(3).map_or(1, Cell::long));
-    let skipped = usize::try_from(position - 1)
-        .map_err(|_| invalid("the start of `regexp_replace` counts from 1"))?;
+    let skipped = position as usize - 1;
     let start = text.len() - skip_chars(text, skipped).len();
     if start == text.len() && skipped > 0 {
         return Ok(text.into());

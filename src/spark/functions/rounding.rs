@@ -60,7 +60,7 @@ fn rounded(x: Cell, scale: i32, rounding: Rounding) -> Option<Value<'static>> {
 fn bound(mut call: Call, rounding: Rounding, of_double: fn(f64) -> f64) -> Result<Typed> {
     if call.args.len() == 2 {
         call.plain_int(1)?;
-call.setting(1, |_| ())?;
+        call.setting(1, |_| ())?;
         let decimal = match &call.args[0].ty {
             Float32 => (14, 7),
             Float64 => (30, 15),

@@ -20,8 +20,11 @@ pub fn condition(value: Typed) -> Result<Typed> {
 }
 
 fn no_condition(ty: &DataType) -> Diagnostic {
-    Diagnostic::error(Code::TypeMismatch, format!("a condition must be BOOLEAN, not {}", type_name(ty)))
-        .help("compare the value with something, as in `x <> 0`")
+    Diagnostic::error(
+        Code::TypeMismatch,
+        format!("a condition must be BOOLEAN, not {}", type_name(ty)),
+    )
+    .help("compare the value with something, as in `x <> 0`")
 }
 
 pub fn not(value: Typed) -> Result<Typed> {
@@ -37,10 +40,10 @@ pub fn connect(op: Operator, left: Typed, right: Typed) -> Result<Typed> {
 pub fn case(branches: Vec<(Typed, Typed)>, otherwise: Option<Typed>, zone: Zone) -> Result<Typed> {
     let (conditions, mut results): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
     // AND, OR and NOT parse a string, but WHEN does not.
-if conditions.iter().any(|when| when.ty == DataType::Utf8View) {
-return Err(no_condition(&DataType::Utf8View));
-}
-results.extend(otherwise);
+    if conditions.iter().any(|when| when.ty == DataType::Utf8View) {
+        return Err(no_condition(&DataType::Utf8View));
+    }
+    results.extend(otherwise);
     let results = unify(results, zone)?;
     let ty = results.first().map_or(DataType::Null, |result| result.ty.clone());
     let mut results = results.into_iter().map(|result| Box::new(result.expr));

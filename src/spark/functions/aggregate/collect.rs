@@ -166,8 +166,8 @@ fn listagg(mut call: Call, mut clauses: Clauses) -> Result<Typed> {
     let ty = text_or_bytes(&mut call, 0)?;
     call.or_default(1, Typed::null(&ty));
     if call.args[1].ty != ty && !call.args[1].ty.is_null() {
-return Err(call.wrong_type(1, &type_name(&ty)));
-}
+        return Err(call.wrong_type(1, &type_name(&ty)));
+    }
     let separator = if call.constant(1)?.is_null() {
         Vec::new()
     } else {
