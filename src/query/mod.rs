@@ -18,11 +18,11 @@ mod relation;
 mod scope;
 mod sources;
 
-pub use engine::{Engine, default_threads};
+pub use engine::Engine;
 pub use planner::Planner;
 pub use relation::{Attribute, MaskedColumn, Relation};
 pub use sources::{
-    ColumnMask, Description, Namespace, NoSources, Source, Sources, SqlFunction, TableSource, View,
+    ColumnMask, Description, Namespace, Source, Sources, SqlFunction, TableSource, View,
 };
 
 use crate::diagnostic::{Code, Diagnostic};

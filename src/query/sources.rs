@@ -11,7 +11,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 
 pub use crate::catalog::{Function as SqlFunction, View};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::files::Files;
 use crate::store::Bound;
 use crate::syntax::Name;
@@ -117,48 +117,3 @@ pub struct ColumnMask {
     pub function: Option<Arc<SqlFunction>>,
 }
 
-/// Knows no table, file, function or variable.
-pub struct NoSources;
-
-fn unreadable(name: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(Code::UnknownTable, format!("`{name}` cannot be read here"))
-}
-
-#[async_trait]
-impl Sources for NoSources {
-    async fn relation(
-        &self,
-        name: &Name,
-        _: Option<Bound>,
-        _: Option<&Namespace>,
-    ) -> Result<Source> {
-        Err(unreadable(name))
-    }
-
-    async fn changes(
-        &self,
-        name: &Name,
-        _: Bound,
-        _: Option<Bound>,
-        _: Option<&Namespace>,
-    ) -> Result<TableSource> {
-        Err(unreadable(name))
-    }
-
-    async fn function(&self, _: &Name, _: Option<&Namespace>) -> Result<Option<Arc<SqlFunction>>> {
-        Ok(None)
-    }
-
-    async fn files(
-        &self,
-        path: &str,
-        _: Option<String>,
-        _: Vec<(String, String)>,
-    ) -> Result<Files> {
-        Err(unreadable(path))
-    }
-
-    fn variable(&self, _: &str) -> Option<ScalarValue> {
-        None
-    }
-}

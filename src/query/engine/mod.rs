@@ -52,7 +52,7 @@ struct Shared {
 }
 
 /// The cores that this process may use.
-pub fn default_threads() -> usize {
+fn default_threads() -> usize {
     std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 

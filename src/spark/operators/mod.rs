@@ -12,7 +12,7 @@ use datafusion::logical_expr::Operator;
 use sqlparser::ast::{BinaryOperator, UnaryOperator};
 
 pub(super) use self::arithmetic::{Arithmetic, arithmetic, integers, negate, signed};
-pub use self::compare::{between, comparable, comparison_operands, in_list, normalize};
+pub use self::compare::{between, comparable, in_list, normalize};
 pub(super) use self::compare::{compare, require_order};
 pub(super) use self::lazy::guard_all;
 pub use self::lazy::short_circuit;

@@ -25,7 +25,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use roaring::RoaringTreemap;
 
 pub(super) use exec::ScanExec;
-pub(super) use filter::Filter;
+pub use filter::Filter;
 pub(super) use read::{FileScan, Output, Reader};
 pub use reads::ReadLog;
 

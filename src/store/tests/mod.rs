@@ -14,7 +14,8 @@ use object_store::ObjectStore;
 use object_store::memory::InMemory;
 
 use super::{
-    Arrangement, ChangeWriter, Column, CommitInfo, Committed, Definition, ROW_ID, Snapshot, Table,
+use super::commit::Committed;
+    Arrangement, ChangeWriter, Column, CommitInfo, Definition, ROW_ID, Snapshot, Table,
     TableScan, Transaction,
 };
 use crate::diagnostic::Result;
