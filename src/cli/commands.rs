@@ -91,7 +91,9 @@ async fn show_plan(runner: &mut Runner) -> Result<(Vec<String>, Exit)> {
 }
 
 fn change_line(change: &Change) -> String {
-    let line = printable(&change.to_string()).into_owned();
+    let mark =
+        if change.lossy { "  (would lose data or need a rewrite: never applied)" } else { "" };
+    let line = printable(&change.to_string()).into_owned() + mark;
     let style = match line.chars().next() {
         _ if change.lossy => Style::new().red().bold(),
         Some('+') => Style::new().green(),

@@ -13,6 +13,7 @@ use crate::contract::Contract;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
 use crate::files::Files;
 use crate::governance;
+use crate::project::Project;
 use crate::query::{Description, Planner, Source, Sources, TableSource};
 use crate::session::Session;
 use crate::session::privacy::Privacy;
@@ -138,6 +139,7 @@ impl<'a> Imagined<'a> {
     /// What a name stands for, unless that is unknown, or a faulty contract that has been reported.
     pub fn find(&self, name: &Name, within: Option<&Scope>) -> Result<Relation> {
         let catalog = &self.resolver.catalog;
+        let name = &with_likely_catalog(name, catalog.project());
         if is_unbound(name) {
             return Err(self.give_up());
         }
@@ -161,6 +163,22 @@ pub fn is_unbound(name: &Name) -> bool {
     name.parts
         .iter()
         .any(|part| part.contains("${") || part.starts_with(':') || part == "IDENTIFIER(..)")
+}
+
+/// `${catalog}.s.t` is taken for the one table with a contract that ends so.
+pub fn with_likely_catalog(name: &Name, project: &Project) -> Name {
+    let mut likely = name.clone();
+    if let [catalog, schema, table] = likely.parts.as_mut_slice()
+        && is_unbound(name)
+    {
+        let (schema, table) = (schema.to_lowercase(), table.to_lowercase());
+        let mut fits =
+            project.contract_names().filter(|fit| fit.schema == schema && fit.name == table);
+        if let (Some(only), None) = (fits.next(), fits.next()) {
+            *catalog = only.catalog.clone();
+        }
+    }
+    likely
 }
 
 fn is_vague(contract: &Contract) -> bool {

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::describe::{Guess, Guessing};
-use super::world::{Imagined, Known, is_unbound};
+use super::world::{Imagined, Known, is_unbound, with_likely_catalog};
 use crate::catalog::{Relation, Resolved};
 use crate::compile::{self, Policy, Target, WriterCall};
 use crate::diagnostic::{Code, Result};
@@ -34,6 +34,8 @@ impl Checker {
     }
 
     pub(super) async fn write(&mut self, write: &Write, lasts: bool) -> Result<()> {
+        let table = with_likely_catalog(&write.table, self.session.project());
+        let write = &Write { table, ..write.clone() };
         let creates = matches!(write.kind, WriteKind::Create(_));
         let resolved = match &write.kind {
             WriteKind::Create(CreateTable { location: Some(path), .. })
