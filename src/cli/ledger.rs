@@ -30,13 +30,16 @@ impl Ledger {
         }
     }
 
-    /// Takes a statement that wrote no table, outside a dry run.
-    pub fn did(&mut self, position: usize, statement: &Statement) {
+    /// Takes a statement that wrote no table.
+    pub fn did(&mut self, position: usize, statement: &Statement, had_effect: bool) {
         let changed = match &statement.kind {
             StatementKind::Transaction(TransactionControl::Rollback) => {
                 return self.pending.clear();
             }
+            _ if !had_effect => return,
             StatementKind::CreateContract { .. } => "a new contract",
+            // `CREATE TABLE .. LOCATION` gave a name to a table that was there.
+            StatementKind::Write(_) => "the catalog",
             StatementKind::Catalog(change) => match change.as_ref() {
                 CatalogChange::CreateView(view) if view.temporary => return,
                 CatalogChange::CreateFunction(function) if function.temporary => return,

@@ -84,8 +84,14 @@ impl Runner {
         let reply = self.session.execute(statement, &mut self.messages).await?;
         match &reply {
             Reply::Written(outcome) => ledger.wrote(position, outcome),
-            Reply::Done(_) if !self.session.options().dry_run => ledger.did(position, statement),
-            Reply::Done(_) | Reply::Rows(_) | Reply::Text(_) => {}
+            Reply::Done(line) => {
+                // A statement that changed something says so, unless a server ran it.
+                let options = self.session.options();
+                let is_change = line.is_some() || options.engine.is_some();
+                let is_kept = !options.dry_run && !self.messages.was_declined;
+                ledger.did(position, statement, is_change && is_kept);
+            }
+            Reply::Rows(_) | Reply::Text(_) => {}
         }
         self.show(reply).await?;
         if self.shows_time {

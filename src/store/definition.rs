@@ -24,11 +24,6 @@ pub struct Column {
     pub metadata: BTreeMap<String, Value>,
 }
 
-impl Column {
-    /// The key in `metadata` whose value names the function that masks the column.
-    pub const MASK: &str = "writ.mask";
-}
-
 impl Definition {
     /// What a property's key starts with when its value is a CHECK constraint.
     pub const CONSTRAINT: &str = "delta.constraints.";
@@ -53,6 +48,8 @@ impl Definition {
 }
 
 impl Column {
+    /// The metadata key of the name of the function that masks the column.
+    pub const MASK: &str = "writ.mask";
     /// The metadata key of a generated column's expression.
     pub const GENERATED: &str = "delta.generationExpression";
     /// The metadata key of a column's default expression.
