@@ -11,7 +11,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 
 pub use crate::catalog::{Function as SqlFunction, View};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::Files;
 use crate::store::Bound;
 use crate::syntax::Name;
@@ -116,4 +116,3 @@ pub struct ColumnMask {
     /// `None` if there is no such function.
     pub function: Option<Arc<SqlFunction>>,
 }
-

@@ -13,10 +13,10 @@ use datafusion::prelude::{Expr, SessionContext, col, lit};
 use object_store::ObjectStore;
 use object_store::memory::InMemory;
 
-use super::{
 use super::commit::Committed;
-    Arrangement, ChangeWriter, Column, CommitInfo, Definition, ROW_ID, Snapshot, Table,
-    TableScan, Transaction,
+use super::{
+    Arrangement, ChangeWriter, Column, CommitInfo, Definition, ROW_ID, Snapshot, Table, TableScan,
+    Transaction,
 };
 use crate::diagnostic::Result;
 use crate::storage::{Location, Storage};
