@@ -13,6 +13,7 @@ impl Run<'_> {
         if self.session.transaction.is_some() && !self.trial {
             check_fits_transaction(kind)?;
         }
+        self.session.run_log.check_repeatable(&self.statement.kind)?;
         self.session.catalog.refresh().await?;
         if let Some(server) = self.session.server.clone()
             && let Some(reply) = Box::pin(self.on_server(&server, kind)).await?

@@ -1,10 +1,12 @@
 //! What a session is opened with.
 
+use std::fmt;
+
 use crate::compile::Overrides;
 use crate::project::ProjectOptions;
 
 /// The settings of a [`Session`](super::Session). Each has a flag of the same name.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Options {
     /// Where the contracts and the warehouse are.
     pub project: ProjectOptions,
@@ -45,5 +47,19 @@ impl Default for Options {
             threads: None,
             engine: None,
         }
+    }
+}
+
+/// Leaves out what may be secret: the engine's address has a token, and a variable can hold anything.
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("dry_run", &self.dry_run)
+            .field("fail_on_warning", &self.fail_on_warning)
+            .field("strict_columns", &self.strict_columns)
+            .field("allow_ungoverned", &self.allow_ungoverned)
+            .field("overrides", &self.overrides)
+            .field("run_id", &self.run_id)
+            .finish_non_exhaustive()
     }
 }

@@ -42,6 +42,16 @@ impl RunLog {
         Ok(Self { id, ..Self::default() })
     }
 
+    /// Marks are found by a table's name, so a rerun after a rename would look for them in vain.
+    pub fn check_repeatable(&self, kind: &StatementKind) -> Result<()> {
+        let renames = matches!(kind, StatementKind::Catalog(change) if matches!(**change, CatalogChange::RenameTable { .. }));
+        if renames && self.id.is_some() {
+            return Err(Diagnostic::error(Code::RunId, "a run with an id cannot rename a table")
+                .help("a rerun could repeat the writes under the old name: rename it in a run of its own, without --run-id"));
+        }
+        Ok(())
+    }
+
     /// Notes a statement that has run, or has been skipped.
     pub fn record(&mut self, statement: &Statement, mark: Option<&Mark>) {
         if let Some(mark) = mark {

@@ -91,6 +91,7 @@ struct Screen<'a> {
 
 impl Screen<'_> {
     async fn statement(&mut self, statement: &Statement, privacy: &Privacy) -> Result<()> {
+        self.session.run_log.check_repeatable(&statement.kind)?;
         if statement.has_variables() {
             let text = statement.span.text().to_lowercase();
             if self.unknown.iter().any(|name| text.contains(name)) {

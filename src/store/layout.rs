@@ -289,6 +289,7 @@ pub fn reader_metadata(footer: Arc<ParquetMetaData>) -> Result<ArrowReaderMetada
         };
         Arc::new(field.as_ref().clone().with_data_type(ty))
     }
+    super::calendar::refuse_julian(&footer)?;
     // An Arrow schema that the writer embedded is left out: it may ask for dictionaries or large lists.
     let parquet = footer.file_metadata().schema_descr();
     let mut leaves = parquet.columns().iter().map(|leaf| leaf.physical_type());

@@ -4,6 +4,7 @@
 //! any snapshot. A write encodes files first, stages them in a [`Transaction`], and becomes visible
 //! only when the transaction puts one new file in the log. Contracts are unknown here.
 
+mod calendar;
 mod changes;
 mod commit;
 mod definition;

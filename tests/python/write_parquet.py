@@ -43,3 +43,7 @@ pq.write_table(
 )
 pq.write_table(pa.table({"id": ["three"]}), "text.parquet")
 pq.write_table(pa.table({"n": range(200_000)}), "groups.parquet", row_group_size=30_000)
+
+for name, day in {"julian": dt.date(1, 1, 1), "modern": dt.date(1582, 10, 15)}.items():
+    days = pa.table({"born": [day]}).replace_schema_metadata({"org.apache.spark.version": "2.4.8"})
+    pq.write_table(days, f"{name}.parquet")

@@ -89,6 +89,7 @@ fn parquet_from_pyarrow_has_sparks_types() {
             "SELECT id FROM read_files('{grown/1,text}.parquet', schemaHints => 'id STRING')",
             "1 three",
         ),
+        ("SELECT * FROM parquet.`modern.parquet`", "1582-10-15"),
         ("SELECT count(*), sum(n) FROM parquet.`groups.parquet`", "200000,19999900000"),
         ("SELECT n FROM parquet.`groups.parquet` WHERE n = 150000", "150000"),
     ] {
@@ -96,6 +97,7 @@ fn parquet_from_pyarrow_has_sparks_types() {
     }
     for (query, error) in [
         ("SELECT * FROM parquet.`time.parquet`", "column `at`"),
+        ("SELECT * FROM parquet.`julian.parquet`", "early dates"),
         ("SELECT * FROM parquet.`{grown/1,text}.parquet`", "holds `id` as STRING"),
         ("SELECT * FROM read_files('grown', schemaHints => 'new INT')", "does not fit INT"),
         ("SELECT * FROM read_files('grown', schemaHints => 'id INT')", "out of range"),

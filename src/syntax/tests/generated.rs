@@ -179,10 +179,16 @@ fn what_the_grammar_allows_parses() {
             "join",
             "upkeep",
             "table_element",
+            "merge",
+            "transaction",
         ])
         .cycle()
-        .take(5000);
-    for rule in drawn {
+        .take(50_000);
+    for (count, rule) in drawn.enumerate() {
+        // Some keywords lie deep in the grammar, and take more draws to reach.
+        if count >= 5000 && keywords().all(|keyword| generator.used.contains(&keyword)) {
+            break;
+        }
         let text = match (rule, generator.draw(rule)) {
             ("type", ty) => format!("DECLARE x {ty}"),
             ("special_call" | "literal" | "call", expr) => format!("SELECT {expr}"),
