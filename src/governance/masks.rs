@@ -7,8 +7,6 @@ use crate::store::{Column, Definition, Snapshot};
 use crate::syntax::{Name, parse_name};
 use crate::types::same_name;
 
-const MASK: &str = Column::MASK;
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mask {
     pub column: String,
@@ -18,13 +16,13 @@ pub struct Mask {
 /// The name of the function that the table records for this column, as SQL.
 pub fn recorded_mask(column: &Column) -> Option<&str> {
     // A value that is not text still counts as a mask, and fails to parse.
-    column.metadata.get(MASK).map(|name| name.as_str().unwrap_or_default())
+    column.metadata.get(Column::MASK).map(|name| name.as_str().unwrap_or_default())
 }
 
 pub fn record_mask(column: &mut Column, function: Option<&str>) {
     match function {
-        Some(function) => column.metadata.insert(MASK.into(), function.into()),
-        None => column.metadata.remove(MASK),
+        Some(function) => column.metadata.insert(Column::MASK.into(), function.into()),
+        None => column.metadata.remove(Column::MASK),
     };
 }
 
@@ -40,7 +38,7 @@ pub fn masks(contract: Option<&Contract>, table: Option<&Definition>) -> Result<
         if let Some(function) = recorded_mask(column)
             && find(&masks, &column.name).is_none()
         {
-            let function = parse_name(function).map_err(|error| damaged(MASK, error))?;
+            let function = parse_name(function).map_err(|error| damaged(Column::MASK, error))?;
             masks.push(Mask { column: column.name.clone(), function });
         }
     }
