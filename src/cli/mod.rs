@@ -22,6 +22,7 @@ mod text;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use tokio::runtime::Runtime;
 use writ::diagnostic::{Code, Diagnostic, Fault, Result};
@@ -60,8 +61,9 @@ pub fn main() -> ExitCode {
     let cli = Cli::read();
     let exit = start_runtime(cli.running.threads).and_then(|runtime| {
         let exit = dispatch(&cli, &runtime);
-        // What a cancelled query left running holds nothing worth waiting for.
-        runtime.shutdown_background();
+        // Threads are joined, not detached: glibc can crash in detaching one that is just ending. The
+        // wait is short, as what a cancelled query left running is not worth more.
+        runtime.shutdown_timeout(Duration::from_millis(200));
         exit
     });
     let exit = exit.unwrap_or_else(|error| {

@@ -117,7 +117,9 @@ impl Page<'_> {
             let Some(range) = step.output.clone() else { continue };
             let expected = &self.lines[range.clone()];
             let actual = stage.reconcile(&printed, expected);
-            if actual == expected {
+            let is_reordered =
+                || actual.iter().map(String::as_str).sorted().eq(expected.iter().copied().sorted());
+            if actual == expected || is_unordered(&step.action) && is_reordered() {
                 continue;
             }
             if env::var_os("BLESS").is_some() {
@@ -130,6 +132,19 @@ impl Page<'_> {
             }
         }
     }
+}
+
+/// Whether a step is one query with no `ORDER BY` of its own, whose rows may come in any order.
+fn is_unordered(action: &Action) -> bool {
+    let Action::Run { arguments: _, input } = action else { return false };
+    let mut depth = 0;
+    let mut outside = input.trim().trim_end_matches(';').to_uppercase();
+    outside.retain(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth == 0
+    });
+    let is_query = ["SELECT", "WITH", "FROM", ")"].iter().any(|start| outside.starts_with(start));
+    is_query && !outside.contains(';') && !outside.contains("ORDER BY")
 }
 
 /// Where a case runs.

@@ -75,7 +75,7 @@ async fn random_statement(table: &Fixture, random: &mut StdRng, first_key: i64) 
     table.commit(writer.finish().await.unwrap()).await;
 
     let (_, mut columns, _) =
-        take_record_batch(&rows, &kept.iter().copied().into_iter().collect::<UInt32Array>())
+        take_record_batch(&rows, &kept.iter().copied().collect::<UInt32Array>())
             .unwrap()
             .into_parts();
     let picks = (0..kept.len()).map(|row| (usize::from(row < updated), row)).collect_vec();
