@@ -1,10 +1,11 @@
 //! A line on the terminal that shows that a long statement is getting on.
 
 use std::io::{IsTerminal, stderr, stdout};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use console::Term;
+use parking_lot::Mutex;
 use writ::Control;
 use writ::diagnostic::counted;
 
@@ -38,7 +39,7 @@ impl Progress {
             std::thread::spawn(move || {
                 loop {
                     std::thread::sleep(TICK);
-                    progress.state().draw(control.progress().rows);
+                    progress.0.lock().draw(control.progress().rows);
                 }
             });
         }
@@ -46,17 +47,17 @@ impl Progress {
 
     pub fn start(&self) {
         let now = Instant::now();
-        self.state().running = Some(Running { started: now, quiet_since: now });
+        self.0.lock().running = Some(Running { started: now, quiet_since: now });
     }
 
     pub fn stop(&self) {
         self.make_way(|| ());
-        self.state().running = None;
+        self.0.lock().running = None;
     }
 
     /// Takes the line away while something else uses the terminal.
     pub fn make_way<T>(&self, print: impl FnOnce() -> T) -> T {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if std::mem::take(&mut state.is_drawn) {
             _ = Term::stderr().clear_line();
         }
@@ -70,10 +71,6 @@ impl Progress {
     /// Rows that go to a file or a pipe leave the line where it is.
     pub fn make_way_for_rows<T>(&self, print: impl FnOnce() -> T) -> T {
         if stdout().is_terminal() { self.make_way(print) } else { print() }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

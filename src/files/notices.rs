@@ -1,9 +1,10 @@
 //! Warnings that arise while files are opened or read.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use parking_lot::Mutex;
 
 use super::Column;
 use crate::diagnostic::{Code, Diagnostic, counted};
@@ -25,7 +26,7 @@ struct State {
 
 impl Notices {
     pub fn take(&self) -> Vec<Diagnostic> {
-        let State { warnings, lossy } = std::mem::take(&mut *self.state());
+        let State { warnings, lossy } = std::mem::take(&mut *self.0.lock());
         let hidden = warnings.len().saturating_sub(MAX_SHOWN) as u64;
         let more = format!("and {} about source files", counted(hidden, "more warning"));
         let more = (hidden > 0).then(|| Diagnostic::warning(Code::File, more));
@@ -42,15 +43,11 @@ impl Notices {
     }
 
     pub fn add(&self, warning: Diagnostic) {
-        self.state().warnings.insert(warning.message.clone(), warning);
+        self.0.lock().warnings.insert(warning.message.clone(), warning);
     }
 
     pub(super) fn count_lossy(&self, column: &Column, block: (String, u64), rows: u64) {
         let column = (column.name.clone(), column.ty.clone());
-        self.state().lossy.entry(column).or_default().insert(block, rows);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().lossy.entry(column).or_default().insert(block, rows);
     }
 }

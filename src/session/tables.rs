@@ -1,8 +1,9 @@
 //! The tables as this session sees them: what is committed, with its own uncommitted work on top.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::{Location, Storage};
@@ -40,11 +41,12 @@ impl Tables {
     }
 
     pub async fn pin(&self, location: &Location) -> Result<Pinned> {
-        if let Some(pinned) = self.state().pinned.get(location) {
+        if let Some(pinned) = self.state.lock().pinned.get(location) {
             return Ok(pinned.clone());
         }
         let table = self.open(location)?;
-        let rehearsed = self.state().rehearsed.get(location).and_then(|all| all.last().cloned());
+        let rehearsed =
+            self.state.lock().rehearsed.get(location).and_then(|all| all.last().cloned());
         let (version, snapshot) = match rehearsed {
             Some((version, write)) => (Some(version), Some(write.snapshot()?)),
             None => {
@@ -53,13 +55,13 @@ impl Tables {
             }
         };
         let pinned = Pinned { transaction: Transaction::begin(&table, snapshot), table, version };
-        Ok(self.state().pinned.entry(location.clone()).or_insert(pinned).clone())
+        Ok(self.state.lock().pinned.entry(location.clone()).or_insert(pinned).clone())
     }
 
     /// A version that is committed, or that a dry run would have made.
     pub async fn at(&self, table: &Table, bound: Bound) -> Result<Arc<Snapshot>> {
         if let Bound::Version(wanted) = bound
-            && let Some(writes) = self.state().rehearsed.get(table.location())
+            && let Some(writes) = self.state.lock().rehearsed.get(table.location())
             && let Some((_, write)) = writes.iter().find(|(version, _)| *version == wanted)
         {
             return write.snapshot();
@@ -69,7 +71,7 @@ impl Tables {
 
     /// Refuses to read from the log what this session has kept out of it.
     pub fn require_committed(&self, location: &Location, what: &str) -> Result<()> {
-        if !self.state().rehearsed.contains_key(location) {
+        if !self.state.lock().rehearsed.contains_key(location) {
             return Ok(());
         }
         let message = format!("a dry run cannot read {what} of a table that it has written");
@@ -79,43 +81,39 @@ impl Tables {
 
     /// Makes a transaction's write what its later statements see.
     pub fn hold(&self, location: &Location, transaction: Transaction) {
-        if let Some(pinned) = self.state().pinned.get_mut(location) {
+        if let Some(pinned) = self.state.lock().pinned.get_mut(location) {
             pinned.transaction = transaction;
         }
     }
 
     /// Makes a dry run's write what the rest of the session sees.
     pub fn rehearse(&self, location: &Location, version: u64, write: Transaction) {
-        self.state().rehearsed.entry(location.clone()).or_default().push((version, write));
+        self.state.lock().rehearsed.entry(location.clone()).or_default().push((version, write));
     }
 
     /// The tables that a dry run has written.
     pub fn rehearsed(&self) -> Vec<Location> {
-        self.state().rehearsed.keys().cloned().collect()
+        self.state.lock().rehearsed.keys().cloned().collect()
     }
 
     /// Lets the next statement see other writers' commits.
     pub fn unpin(&self) {
-        self.state().pinned.clear();
+        self.state.lock().pinned.clear();
     }
 
     /// Drops all uncommitted work, and its files.
     pub fn abandon(&self) {
         self.unpin();
-        self.state().rehearsed.clear();
+        self.state.lock().rehearsed.clear();
     }
 
     fn open(&self, location: &Location) -> Result<Table> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if let Some(table) = state.open.get(location) {
             return Ok(table.clone());
         }
         let table = Table::new(&self.storage, location.clone())?;
         state.open.insert(location.clone(), table.clone());
         Ok(table)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

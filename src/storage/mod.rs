@@ -9,12 +9,13 @@ mod location;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use object_store::ObjectStore;
 use object_store::path::Path;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use local::{DRAFT_PREFIX, flush_folders, missing_folders};
@@ -53,13 +54,13 @@ impl Storage {
     #[cfg(test)]
     pub fn with_store(location: &Location, store: Arc<dyn ObjectStore>) -> Self {
         let storage = Self::new();
-        storage.state().stores.insert(location.bucket().to_string(), store);
+        storage.0.lock().stores.insert(location.bucket().to_string(), store);
         storage
     }
 
     /// The store in which [`Location::path`] finds `location`.
     pub fn store(&self, location: &Location) -> Result<Arc<dyn ObjectStore>> {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if let Some(store) = state.stores.get(location.bucket()) {
             return Ok(store.clone());
         }
@@ -75,7 +76,7 @@ impl Storage {
     pub fn announce(&self, within: &Location, file: &Path) {
         if let Some(file) = local::file_within(within, file) {
             let missing: Vec<_> = local::missing_folders(&file).map(PathBuf::from).collect();
-            self.state().new_folders.extend(missing);
+            self.0.lock().new_folders.extend(missing);
         }
     }
 
@@ -83,7 +84,7 @@ impl Storage {
     /// for VACUUM. Cloud files go in the background: see [`Self::settle`].
     pub fn discard(&self, within: &Location, files: Vec<Path>) {
         if within.local_path().is_some() {
-            let state = self.state();
+            let state = self.0.lock();
             for file in files.iter().filter_map(|file| local::file_within(within, file)) {
                 let _ = std::fs::remove_file(&file);
                 for folder in file.ancestors().filter(|folder| state.new_folders.contains(*folder))
@@ -102,17 +103,13 @@ impl Storage {
     }
 
     pub fn pending(&self) -> Pending {
-        Pending { _receiver: self.state().pending.subscribe() }
+        Pending { _receiver: self.0.lock().pending.subscribe() }
     }
 
     /// Waits until abandoned files are gone. The tasks of a failed write end in their own time, and
     /// its files go only with the last of them.
     pub async fn settle(&self) {
-        let pending = self.state().pending.clone();
+        let pending = self.0.lock().pending.clone();
         _ = tokio::time::timeout(PATIENCE, pending.closed()).await;
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

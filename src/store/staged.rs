@@ -1,8 +1,9 @@
 //! Files that exist and are not yet part of a table.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use object_store::path::Path;
+use parking_lot::Mutex;
 
 use super::log::Log;
 use super::{DataFile, Snapshot};
@@ -42,24 +43,18 @@ impl StagedFiles {
     /// Takes charge of a file. Call it before the file or its folder is made.
     pub fn track(&self, path: Path) {
         self.0.log.storage.announce(&self.0.log.location, &path);
-        self.0.paths().push(path);
+        self.0.paths.lock().push(path);
     }
 
     /// Gives up the files, which will then stay.
     pub(super) fn release(&self) -> Vec<Path> {
-        std::mem::take(&mut self.0.paths())
-    }
-}
-
-impl Tracked {
-    fn paths(&self) -> MutexGuard<'_, Vec<Path>> {
-        self.paths.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut self.0.paths.lock())
     }
 }
 
 impl Drop for Tracked {
     fn drop(&mut self) {
-        let paths = std::mem::take(&mut *self.paths());
+        let paths = std::mem::take(&mut *self.paths.lock());
         if !paths.is_empty() {
             self.log.storage.discard(&self.log.location, paths);
         }

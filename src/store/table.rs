@@ -1,8 +1,9 @@
 //! From a location to its snapshots.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 
 use super::Snapshot;
 use super::log::{Listing, Log, Stamp};
@@ -31,7 +32,7 @@ impl Table {
 
     /// The current version, or `None` if there is no table here.
     pub async fn latest(&self) -> Result<Option<Arc<Snapshot>>> {
-        let last = self.last().clone();
+        let last = self.last.lock().clone();
         let mut latest = match last {
             Some(last) => self.catch_up(last).await?,
             None => None,
@@ -42,7 +43,7 @@ impl Table {
                 latest = Some(self.rebuild(&listing, version).await?);
             }
         }
-        self.last().clone_from(&latest);
+        self.last.lock().clone_from(&latest);
         Ok(latest)
     }
 
@@ -68,7 +69,7 @@ impl Table {
     }
 
     pub(super) fn remember(&self, snapshot: Arc<Snapshot>) {
-        *self.last() = Some(snapshot);
+        *self.last.lock() = Some(snapshot);
     }
 
     /// Applies the commits since `last`. Gives up if they are many, or the table is another one now.
@@ -118,9 +119,5 @@ impl Table {
                 .map_or(Stamp { version, time: 0, e_tag: None }, |commit| commit.stamp),
         };
         Ok(Arc::new(replay.finish(&self.log, None, end)?))
-    }
-
-    fn last(&self) -> MutexGuard<'_, Option<Arc<Snapshot>>> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,7 +1,7 @@
 //! Takes the rows that searches find: builds them, judges them, and hands them to the store.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int32Array, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
@@ -12,10 +12,10 @@ use datafusion::common::runtime::JoinSet;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::find::{Branch, Routes};
 use super::keys::{Kind, Ranges, UniqueKey};
-use super::locked;
 use super::matches::Matches;
 use super::rows::{Rows, nullable_schema};
 use super::rules::Rule;
@@ -96,7 +96,7 @@ impl Changes {
                 self.doomed.store(true, Ordering::Relaxed);
             }
         }
-        locked(tally).add(rows, &BooleanBuffer::new_set(rows.len), self.zone)?;
+        tally.lock().add(rows, &BooleanBuffer::new_set(rows.len), self.zone)?;
         self.progress.fetch_add(rows.len as u64, Ordering::Relaxed);
         Ok(!self.doomed.load(Ordering::Relaxed))
     }
@@ -106,7 +106,7 @@ impl Intake {
     async fn batch(&self, stream: usize, batch: &RecordBatch) -> Result<()> {
         if let (Some(matched), Some(ids)) = (&self.routes.matched, self.routes.ids) {
             let ids = batch.column(ids).as_primitive::<Int64Type>().iter().flatten();
-            locked(matched).extend(ids.map(|id| id as u64));
+            matched.lock().extend(ids.map(|id| id as u64));
         }
         for (number, branch) in self.routes.branches.iter().enumerate() {
             let taken = match self.routes.branch {
@@ -150,7 +150,7 @@ impl Intake {
 
     async fn update(&self, ids: Int64Array, rows: Rows) -> Result<()> {
         let (changes, updated) = (&*self.changes, &self.routes.updated);
-        if self.routes.may_repeat && !locked(&changes.matches).update(&ids) {
+        if self.routes.may_repeat && !changes.matches.lock().update(&ids) {
             changes.doomed.store(true, Ordering::Relaxed);
         }
         let rules = self.update_rules.iter().map(|&rule| &changes.rules[rule]);
@@ -168,7 +168,7 @@ impl Intake {
     async fn delete(&self, mut ids: Int64Array) -> Result<()> {
         let changes = &*self.changes;
         if self.routes.may_repeat {
-            let first_time = locked(&changes.matches).delete(&ids);
+            let first_time = changes.matches.lock().delete(&ids);
             ids = filter(&ids, &first_time)?.as_primitive().clone();
         }
         let rows = Rows::new(ids.len(), Some(ids.clone()), 0);

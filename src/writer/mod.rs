@@ -25,8 +25,8 @@ mod stage;
 mod stored;
 
 use std::ops::AddAssign;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::limits::check_limits;
 pub use self::plan::plan;
@@ -73,9 +73,4 @@ impl AddAssign for Counts {
         self.deleted += deleted;
         self.lost += lost;
     }
-}
-
-/// A task that panicked fails the whole write, so what it left behind a lock does not matter.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

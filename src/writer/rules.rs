@@ -3,14 +3,12 @@
 //! A failure does not end the search: the rest is still judged, though no longer written, so that
 //! the error can say how many rows are at fault.
 
-use std::sync::Mutex;
-
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Schema;
+use parking_lot::Mutex;
 use sqlparser::ast::Expr;
 
-use super::locked;
 use super::rows::{RowExpr, Rows, is_null};
 use super::samples::{Collected, Showing};
 use crate::compile::{Check, Requirement, WriterCall};
@@ -146,13 +144,13 @@ impl Rule {
         if failing.count_set_bits() == 0 {
             return Ok(true);
         }
-        locked(&self.offenders).add(rows, &failing, zone)?;
+        self.offenders.lock().add(rows, &failing, zone)?;
         Ok(self.complaint.severity == Severity::Warning)
     }
 
     /// The error or warning, if any row has failed.
     pub async fn verdict(&self, showing: &Showing) -> Result<Option<Diagnostic>> {
-        let offenders = locked(&self.offenders).clone();
+        let offenders = self.offenders.lock().clone();
         if offenders.count == 0 {
             return Ok(None);
         }

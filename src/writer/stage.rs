@@ -1,9 +1,10 @@
 //! Runs a plan: finds, judges and writes the rows, and lays the files over the transaction.
 
 use std::mem::take;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::changes::Changes;
 use super::find::{Branch, Routes};
@@ -12,7 +13,7 @@ use super::plan::{WritePlan, define};
 use super::rules::Rule;
 use super::samples::{Collected, Sample, Samples, Showing};
 use super::stored::Stored;
-use super::{Counts, StageOptions, Staged, locked};
+use super::{Counts, StageOptions, Staged};
 use crate::compile::{Action, Replaced, Reshape};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, counted};
 use crate::governance::recorded_mask;
@@ -66,7 +67,7 @@ impl WritePlan<'_> {
         for key in &keys {
             key.check(&showing.table.snapshot, &after, &self.defined.reads()).await?;
         }
-        let rows = [inserted, updated, deleted].map(|rows| locked(&rows).clone());
+        let rows = [inserted, updated, deleted].map(|rows| rows.lock().clone());
         let counts = self.counts(&rows);
         let mut samples = Samples::default();
         if options.samples > 0 {
@@ -165,7 +166,7 @@ impl WritePlan<'_> {
         showing: &Showing,
     ) -> Result<()> {
         let key = routes.iter().flat_map(|routes| &routes.join_columns).copied().collect_vec();
-        let matches = take(&mut *locked(&changes.matches));
+        let matches = take(&mut *changes.matches.lock());
         matches.check(&key, showing).await?;
         for branch in routes.iter().flat_map(|routes| &routes.branches) {
             if let Branch::Insert(builder) | Branch::Update(builder) = branch {
@@ -267,9 +268,9 @@ impl WritePlan<'_> {
 async fn count_files(table: &Snapshot, files: &[usize], deleted: &Mutex<Collected>) -> Result<()> {
     let all = files.iter().map(|&file| table.files()[file].clone()).collect_vec();
     let count = table.count_rows(&all).await?;
-    locked(deleted).count += count;
+    deleted.lock().count += count;
     for (&position, file) in files.iter().zip(&all) {
-        let room = locked(deleted).room();
+        let room = deleted.lock().room();
         if room == 0 {
             break;
         }
@@ -277,7 +278,7 @@ async fn count_files(table: &Snapshot, files: &[usize], deleted: &Mutex<Collecte
         let gone = table.deleted_rows(file).await?;
         let rows = (0..).filter(|row| !gone.contains(*row)).take(room.min(live as usize));
         let ids = rows.map(|row| ((position as i64) << ROW_BITS) + row as i64);
-        locked(deleted).first.extend(ids.map(Sample::stored));
+        deleted.lock().first.extend(ids.map(Sample::stored));
     }
     Ok(())
 }

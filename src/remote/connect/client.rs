@@ -1,12 +1,13 @@
 //! One session on a Spark Connect server. Nothing is ever sent a second time.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use proto::execute_plan_response::ResponseType;
 use proto::interrupt_request::{Interrupt, InterruptType};
 use proto::plan::OpType;
@@ -112,8 +113,7 @@ impl Connection {
 
     /// Lets the interruptions arrive, and the server forget the session.
     pub async fn close(&self) {
-        let pending = self.0.interruptions.lock().map(|mut set| std::mem::take(&mut *set));
-        let mut pending = pending.unwrap_or_default();
+        let mut pending = std::mem::take(&mut *self.0.interruptions.lock());
         while pending.join_next().await.is_some() {}
         if let (true, Ok(mut service)) =
             (self.0.is_known.swap(false, Ordering::Relaxed), self.connected())
@@ -126,7 +126,7 @@ impl Connection {
             // A server that misses this lets the session expire.
             _ = tokio::time::timeout(PARTING, service.release_session(request)).await;
         }
-        *self.0.session.lock().unwrap_or_else(PoisonError::into_inner) = Uuid::new_v4().to_string();
+        *self.0.session.lock() = Uuid::new_v4().to_string();
     }
 
     fn execute(&self, plan: OpType) -> Batches {
@@ -215,7 +215,7 @@ impl Connection {
     }
 
     fn session(&self) -> String {
-        self.0.session.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.session.lock().clone()
     }
 
     fn user(&self) -> Option<proto::UserContext> {
@@ -276,8 +276,8 @@ impl Drop for Running {
     fn drop(&mut self) {
         if let Some(operation) = self.operation.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
-            && let Ok(mut pending) = self.connection.0.interruptions.lock()
         {
+            let mut pending = self.connection.0.interruptions.lock();
             let connection = self.connection.clone();
             pending.spawn_on(async move { connection.stop(Some(operation)).await }, &runtime);
         }

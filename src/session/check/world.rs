@@ -1,12 +1,13 @@
 //! The tables as `check` imagines them: columns without rows.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
 use foldhash::{HashMap, HashSet};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::catalog::{Function, Relation, Resolved, Scope};
 use crate::contract::Contract;
@@ -83,7 +84,7 @@ impl<'a> Imagined<'a> {
     }
 
     pub fn doubts(&self) -> MutexGuard<'_, Doubts> {
-        self.doubts.lock().unwrap_or_else(PoisonError::into_inner)
+        self.doubts.lock()
     }
 
     /// Ends the planning of a statement, and blames nobody.

@@ -13,9 +13,10 @@ mod send;
 mod server;
 mod write;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 pub(super) use self::server::Server;
 use crate::catalog::Resolved;
@@ -44,7 +45,7 @@ impl Audience {
     async fn definition(&self, table: &Resolved) -> Result<Option<Definition>> {
         match self {
             Audience::Server(server) => server.definition(table).await,
-            Audience::Paper(defined) => Ok(locked(defined).get(&table.location).cloned()),
+            Audience::Paper(defined) => Ok(defined.lock().get(&table.location).cloned()),
         }
     }
 
@@ -55,10 +56,6 @@ impl Audience {
             Audience::Paper(_) => true,
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Refuses what rests on writ's own commits.

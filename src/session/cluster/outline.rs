@@ -1,13 +1,14 @@
 //! Answers a planner's questions for a cluster, whose tables have columns here and no rows.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
+use parking_lot::Mutex;
 
-use super::{Audience, locked, refusal};
+use super::{Audience, refusal};
 use crate::catalog::{Function, Relation, Resolved, Scope};
 use crate::compile;
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -136,13 +137,13 @@ impl Sources for Outlines {
         let stand_in = tempfile::NamedTempFile::new().map_err(Diagnostic::internal)?;
         std::fs::write(&stand_in, "{}").map_err(Diagnostic::internal)?;
         let path = stand_in.path().display().to_string();
-        locked(&self.stand_ins).push(stand_in);
+        self.stand_ins.lock().push(stand_in);
         self.resolver.files(&path, Some("json".into()), vec![schema.clone()]).await
     }
 
     fn variable(&self, name: &str) -> Option<ScalarValue> {
         let value = self.resolver.variable(name)?;
-        locked(&self.variables).insert(name.to_lowercase());
+        self.variables.lock().insert(name.to_lowercase());
         Some(value)
     }
 }

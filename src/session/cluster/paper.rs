@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::prepare::Prepared;
-use super::{Audience, locked, refusal};
+use super::{Audience, refusal};
 use crate::catalog::Resolved;
 use crate::compile::{self, Action, Replaced, WriterCall};
 use crate::contract::{Call, Limits};
@@ -66,7 +66,7 @@ impl Run<'_> {
                 && let CatalogChange::DropTable { name, .. }
                 | CatalogChange::RenameTable { from: name, .. } = &**change
             {
-                locked(defined).remove(&self.resolve(name)?.location);
+                defined.lock().remove(&self.resolve(name)?.location);
             }
             return Ok(vec![statement]);
         }
@@ -140,7 +140,7 @@ impl Run<'_> {
         let Prepared { mut call, writable, preamble: mut statements } =
             self.prepare(write, target, outline, audience).await?;
         if let Audience::Paper(defined) = audience {
-            locked(defined).insert(writable.target.location.clone(), call.definition.clone());
+            defined.lock().insert(writable.target.location.clone(), call.definition.clone());
         }
         statements.extend(self.prerequisites(&mut call, &writable)?);
         let (contract, before) = (writable.target.contract.as_deref(), writable.definition());

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use sqlparser::ast::{Ident, ObjectName, Query, TableFactor};
 
 use super::outline::Outlines;
-use super::{Audience, Server, locked, refusal};
+use super::{Audience, Server, refusal};
 use crate::catalog::Resolved;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::governance;
@@ -92,7 +92,7 @@ impl Run<'_> {
             |_| places.next().ok_or_else(|| Diagnostic::internal("a rewrite met a new table"));
         with_rewriter(outlines, &mut next, |rewriter| rewrite(rewriter, node))?;
         self.warn_of_files(&outlines.resolver)?;
-        let variables = locked(&outlines.variables).clone();
+        let variables = outlines.variables.lock().clone();
         variables.iter().map(|name| self.declaration(outlines, name)).collect()
     }
 

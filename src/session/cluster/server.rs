@@ -1,13 +1,14 @@
 //! What a session knows of its server: which kind it is, its catalogs, and their tables.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{AsArray, RecordBatch};
 use foldhash::HashSet;
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 
-use super::{locked, refusal};
+use super::refusal;
 use crate::catalog::Resolved;
 use crate::diagnostic::{Code, Diagnostic, Result, SampleRows};
 use crate::remote::connect::Connection;
@@ -53,14 +54,14 @@ impl Server {
     /// Connects if need be, and brings the server's settings in line with the session's.
     pub async fn prepare(&self, zone: Zone) -> Result<()> {
         let zone = zone.to_string();
-        if locked(&self.zone).as_ref() != Some(&zone) {
+        if self.zone.lock().as_ref() != Some(&zone) {
             self.connection
                 .configure(&[
                     ("spark.sql.ansi.enabled", "true"),
                     ("spark.sql.session.timeZone", &zone),
                 ])
                 .await?;
-            *locked(&self.zone) = Some(zone);
+            *self.zone.lock() = Some(zone);
         }
         if self.greeting.get().is_none() {
             let kind = self.kind_by_version().await?;
@@ -116,8 +117,8 @@ impl Server {
     /// Ends the session on the server. A later statement starts another.
     pub async fn close(&self) {
         self.connection.close().await;
-        locked(&self.registered).clear();
-        *locked(&self.zone) = None;
+        self.registered.lock().clear();
+        *self.zone.lock() = None;
     }
 
     pub async fn batches(&self, sql: &str) -> Result<Vec<RecordBatch>> {
@@ -230,13 +231,13 @@ impl Server {
             "{schema}.{}",
             quote_name(table.name.as_ref().map_or("path", |name| &name.name))
         );
-        if !locked(&self.registered).contains(&name) {
+        if !self.registered.lock().contains(&name) {
             self.batches(&format!("CREATE SCHEMA IF NOT EXISTS {schema}")).await?;
             let table = Table { name: &name, location: Some(&location), before: None };
             for statement in sql::with_columns("CREATE TABLE IF NOT EXISTS", &table, &shape) {
                 self.batches(&statement).await?;
             }
-            locked(&self.registered).insert(name.clone());
+            self.registered.lock().insert(name.clone());
         }
         Ok(name)
     }

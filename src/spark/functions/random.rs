@@ -1,13 +1,14 @@
 //! Functions that give another value on each row.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Float64Array, Int64Array, StringViewArray};
 use arrow::datatypes::DataType::{Float64, Int64};
 use datafusion::common::ScalarValue;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::hash::murmur3;
@@ -60,7 +61,7 @@ fn draw(call: Call, next: fn(&mut Generator) -> f64) -> Result<Typed> {
     };
     let generator = Mutex::new(Generator::new(seed));
     Ok(volatile_kernel(call.name, vec![Typed::literal(seed)], Float64, move |_, rows| {
-        let mut generator = generator.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut generator = generator.lock();
         Ok(Arc::new(Float64Array::from_iter_values((0..rows).map(|_| next(&mut generator)))))
     }))
 }

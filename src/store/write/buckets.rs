@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom};
 use std::mem::take;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::buffer::Buffer;
@@ -14,9 +14,9 @@ use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use foldhash::HashMap;
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::arrays::{byte_size, compact};
-use super::locked;
 use super::target::{MIB, Memory};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -194,7 +194,7 @@ impl Piece {
     fn spill(pieces: &[Piece], file: &Arc<Mutex<File>>) -> Result<Self> {
         let batches: Vec<_> = pieces.iter().map(Piece::load).try_collect()?;
         let rows = compact(&concat_batches(&batches[0].schema(), &batches)?, 1)?;
-        let mut out = locked(file);
+        let mut out = file.lock();
         let start = out.seek(SeekFrom::End(0))?;
         let mut writer = StreamWriter::try_new(BufWriter::new(&mut *out), &rows.schema())?;
         writer.write(&rows)?;
@@ -213,7 +213,7 @@ impl Piece {
         };
         let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
         {
-            let mut file = locked(file);
+            let mut file = file.lock();
             file.seek(SeekFrom::Start(range.start))?;
             (&*file).take(range.end - range.start).read_to_end(&mut bytes)?;
         }

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, Int64Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::interleave;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 
 use super::buckets::{Buckets, Piece};
-use super::locked;
 use super::target::Target;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::store::{DataFile, ROW_BITS, ROW_ID};
@@ -80,17 +80,17 @@ impl PendingEdits {
             Schema::new(fields.chain([Field::new(ROW_ID, DataType::Int64, true)]).collect_vec());
         columns.push(Arc::new(ids));
         let mut shard =
-            locked(&self.shards).pop().unwrap_or_else(|| Buckets::new(self.target.memory.clone()));
+            self.shards.lock().pop().unwrap_or_else(|| Buckets::new(self.target.memory.clone()));
         shard.add(keys, &RecordBatch::try_new(schema.into(), columns)?)?;
         if shard.is_tight() {
             shard.spill()?;
         }
-        locked(&self.shards).push(shard);
+        self.shards.lock().push(shard);
         Ok(())
     }
 
     fn note_assigned(&self, values: &RecordBatch) -> Result<()> {
-        let mut assigned = locked(&self.assigned);
+        let mut assigned = self.assigned.lock();
         if assigned.is_empty() {
             let table = self.target.snapshot.schema();
             for field in values.schema_ref().fields() {
@@ -104,7 +104,7 @@ impl PendingEdits {
     }
 
     pub fn delete(&self, ids: &Int64Array) {
-        let mut deleted = locked(&self.deleted);
+        let mut deleted = self.deleted.lock();
         for ids in ids.values().chunk_by(|a, b| a >> ROW_BITS == b >> ROW_BITS) {
             let file = (ids[0] >> ROW_BITS) as usize;
             deleted
@@ -115,11 +115,11 @@ impl PendingEdits {
     }
 
     pub fn delete_files(&self, files: impl IntoIterator<Item = usize>) {
-        locked(&self.dropped).extend(files);
+        self.dropped.lock().extend(files);
     }
 
     pub fn finish(self) -> Result<(Updates, Vec<FileEdit>)> {
-        let mut shards = std::mem::take(&mut *locked(&self.shards));
+        let mut shards = std::mem::take(&mut *self.shards.lock());
         let mut updated: BTreeMap<usize, usize> = BTreeMap::new();
         for shard in &mut shards {
             shard.settle()?;
@@ -128,7 +128,7 @@ impl PendingEdits {
                     bucket.rows;
             }
         }
-        let (mut deleted, dropped) = (locked(&self.deleted), locked(&self.dropped));
+        let (mut deleted, dropped) = (self.deleted.lock(), self.dropped.lock());
         let touched: BTreeSet<usize> =
             updated.keys().chain(deleted.keys()).chain(&*dropped).copied().collect();
         let edits = touched.into_iter().map(|index| {
@@ -145,7 +145,7 @@ impl PendingEdits {
             Ok(FileEdit { index, file: file.clone(), drops_file, deleted, updated_rows })
         });
         let edits = edits.collect::<Result<_>>()?;
-        Ok((Updates { assigned: locked(&self.assigned).clone(), shards }, edits))
+        Ok((Updates { assigned: self.assigned.lock().clone(), shards }, edits))
     }
 }
 

@@ -6,18 +6,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem::take;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Field;
 use datafusion::common::runtime::SpawnedTask;
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::arrays::{BATCH_ROWS, slices};
 use super::buckets::{Bucket, Buckets, Piece, in_runs, total_bytes};
 use super::encode::{FileSchema, column_by_column};
 use super::file::{Kind, ParquetFile};
-use super::locked;
 use super::partitions::Partitions;
 use super::target::{Target, file_by_file};
 use crate::diagnostic::Result;
@@ -96,7 +96,7 @@ impl Inserter {
         let new = || {
             Arc::new(Stream { buckets: Buckets::new(target.memory.clone()), writing: None }.into())
         };
-        let stream = locked(&self.streams).entry(number).or_insert_with(new).clone();
+        let stream = self.streams.lock().entry(number).or_insert_with(new).clone();
         let mut stream = stream.lock().await;
         for rows in slices(&rows, target.group_rows.min(4 * BATCH_ROWS)) {
             for partition in
@@ -146,12 +146,12 @@ impl Inserter {
 
     /// Writes the rows that are left, and hands over the files so far.
     pub async fn finish(&self) -> Result<Vec<DataFile>> {
-        let streams = take(&mut *locked(&self.streams));
+        let streams = take(&mut *self.streams.lock());
         for stream in streams.values() {
             stream.lock().await.wait().await?;
         }
         let mut left: BTreeMap<Shelf, Vec<Piece>> =
-            locked(&self.files.open).iter().map(|(shelf, _)| (*shelf, Vec::new())).collect();
+            self.files.open.lock().iter().map(|(shelf, _)| (*shelf, Vec::new())).collect();
         for (&number, stream) in &streams {
             let buckets = &mut stream.lock().await.buckets;
             buckets.settle()?;
@@ -170,7 +170,7 @@ impl Inserter {
                 .collect(),
         )
         .await?;
-        let complete = take(&mut *locked(&self.files.complete));
+        let complete = take(&mut *self.files.complete.lock());
         Ok(complete.into_iter().sorted_by_key(|(shelf, _)| *shelf).map(|(_, file)| file).collect())
     }
 }
@@ -215,7 +215,7 @@ impl Files {
         let done = if file.is_full() {
             Some((shelf, file))
         } else {
-            let mut open = locked(&self.open);
+            let mut open = self.open.lock();
             open.push_back((shelf, file));
             if open.len() > MAX_OPEN_FILES { open.pop_front() } else { None }
         };
@@ -237,14 +237,14 @@ impl Files {
     }
 
     fn take_open(&self, shelf: Shelf) -> Option<ParquetFile> {
-        let mut open = locked(&self.open);
+        let mut open = self.open.lock();
         let position = open.iter().position(|(other, _)| *other == shelf)?;
         open.remove(position).map(|(_, file)| file)
     }
 
     async fn close(&self, shelf: Shelf, file: ParquetFile) -> Result<()> {
         let file = file.finish().await?;
-        locked(&self.complete).push((shelf, file));
+        self.complete.lock().push((shelf, file));
         Ok(())
     }
 }

@@ -22,8 +22,8 @@ mod target;
 mod vectors;
 mod windows;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{Int64Array, RecordBatch};
 use datafusion::execution::TaskContext;
@@ -125,11 +125,6 @@ impl ChangeWriter {
         let (replaces_all, staged) = (replaces_all.into_inner(), target.staged.clone());
         Ok(FileChanges { added, removed, change_files, data_change: true, replaces_all, staged })
     }
-}
-
-/// A task that panicked fails the whole write, so what it left behind a lock does not matter.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

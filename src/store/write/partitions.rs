@@ -1,15 +1,15 @@
 //! The partitions that a write touches: which rows belong to each, and the folder of its files.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use foldhash::HashMap;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::locked;
 use crate::diagnostic::Result;
 use crate::store::{Layout, Snapshot, partition};
 
@@ -70,7 +70,7 @@ impl Partitions {
             partition::values(&self.layout, column, table.files().iter().map(|file| &**file))
         };
         let columns = self.layout.partitions.iter().map(values).collect::<Result<Vec<_>>>()?;
-        let known = locked(&self.known);
+        let known = self.known.lock();
         let mut within = Vec::new();
         for file in 0..table.files().len() {
             if known.numbers.contains_key(&self.of_row(&columns, file)?) {
@@ -91,7 +91,7 @@ impl Partitions {
 
     fn number(&self, columns: &[ArrayRef], row: usize) -> Result<u64> {
         let values = self.of_row(columns, row)?;
-        let Known { numbers, values: all } = &mut *locked(&self.known);
+        let Known { numbers, values: all } = &mut *self.known.lock();
         Ok(*numbers.entry(values).or_insert_with_key(|values| {
             all.push(values.clone());
             all.len() as u64 - 1
@@ -99,7 +99,7 @@ impl Partitions {
     }
 
     pub fn values(&self, number: u64) -> Partition {
-        locked(&self.known).values[number as usize].clone()
+        self.known.lock().values[number as usize].clone()
     }
 }
 

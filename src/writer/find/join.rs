@@ -5,12 +5,13 @@
 //! sources need one round. A last one takes the stored rows that no portion has matched.
 
 use std::mem::take;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::JoinType;
 use datafusion::logical_expr::{Case, Expr, lit};
+use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 
 use super::bind::{row_id, visible_values};
@@ -21,7 +22,6 @@ use crate::query::{Engine, Planner, Relation};
 use crate::spark::{self, CastMode, Typed, Zone};
 use crate::syntax::MergeWhen;
 use crate::writer::keys::ValueRange;
-use crate::writer::locked;
 
 const SMALLEST_PORTION: usize = 64 << 20;
 /// A round may have to read every stored key. With this much of the source for each, that pays.
@@ -77,7 +77,7 @@ impl Join {
             return fill(slots, rows, branch, |_| true, planner).map(Some);
         }
         let Some(matched) = self.matched.take() else { return Ok(None) };
-        let rows = self.unmatched(take(&mut *locked(&matched)), planner)?;
+        let rows = self.unmatched(take(&mut *matched.lock()), planner)?;
         let is_known = |slot: &Slot| {
             slot.branch
                 .is_some_and(|branch| self.branches[branch].0 == MergeWhen::NotMatchedBySource)

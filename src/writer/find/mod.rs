@@ -8,7 +8,7 @@ mod join;
 mod merge;
 mod portions;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -17,6 +17,7 @@ use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, ident};
 use foldhash::HashMap;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 
 pub use self::bind::Binder;

@@ -1,8 +1,8 @@
 //! A source, read a portion at a time.
 
 use std::mem::take;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::JoinSet;
@@ -10,10 +10,10 @@ use datafusion::common::utils::memory::get_record_batch_memory_size;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::diagnostic::Result;
-use crate::writer::locked;
 use crate::writer::stored::join;
 
 /// What a join's hash table takes for each row.
@@ -31,14 +31,14 @@ impl Portions {
     }
 
     pub fn is_done(&self) -> bool {
-        locked(&self.streams).is_empty()
+        self.streams.lock().is_empty()
     }
 
     /// The next rows, as a run of neighbours from each stream. There are no runs at the end.
     pub async fn next(&mut self) -> Result<Vec<Vec<RecordBatch>>> {
         let (size, is_full) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
         let mut tasks = JoinSet::new();
-        let streams = take(&mut *locked(&self.streams));
+        let streams = take(&mut *self.streams.lock());
         for (position, mut stream) in streams.into_iter().enumerate() {
             let (size, is_full, most) = (size.clone(), is_full.clone(), self.bytes);
             tasks.spawn(async move {
@@ -61,7 +61,7 @@ impl Portions {
             join(tasks).await?.into_iter().sorted_by_key(|(position, ..)| *position)
         {
             runs.extend((!run.is_empty()).then_some(run));
-            locked(&self.streams).extend(stream);
+            self.streams.lock().extend(stream);
         }
         Ok(runs)
     }

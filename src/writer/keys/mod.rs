@@ -8,16 +8,16 @@ mod hashes;
 mod range;
 
 use std::mem::take;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow::row::{RowConverter, SortField};
 use datafusion::logical_expr::Expr;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use self::hashes::{Hashes, distinct, hash};
 pub use self::range::{Ranges, ValueRange};
-use super::locked;
 use super::rows::Rows;
 use super::rules::SHOWN;
 use super::samples::{Sample, Showing};
@@ -54,12 +54,12 @@ impl UniqueKey {
     pub fn add(&self, rows: &Rows) -> Result<()> {
         self.ranges.include(rows)?;
         let hashes = hash(&rows.project(&self.columns)?, rows.len)?;
-        locked(&self.hashes).extend(&hashes)
+        self.hashes.lock().extend(&hashes)
     }
 
     /// Refuses the write if a key that it wrote occurs twice in `after`.
     pub async fn check(&self, before: &Snapshot, after: &Showing, reads: &ReadLog) -> Result<()> {
-        let mut hashes = take(&mut *locked(&self.hashes));
+        let mut hashes = take(&mut *self.hashes.lock());
         if hashes.is_empty() {
             return Ok(());
         }
@@ -124,7 +124,7 @@ impl UniqueKey {
             let keys = rows.project(&columns)?;
             let hashes = hash(&keys, rows.len)?;
             let keys = keys.iter().map(spark::normalize).collect::<Result<Vec<_>>>()?;
-            let (keys, mut found) = (converter.convert_columns(&keys)?, locked(&found));
+            let (keys, mut found) = (converter.convert_columns(&keys)?, found.lock());
             let ids = rows.ids.iter().flat_map(|ids| ids.values());
             for (row, &id) in ids.enumerate().filter(|(row, _)| suspects.contains(&hashes[*row])) {
                 let ids = found.entry(keys.row(row).data().to_vec()).or_default();
@@ -133,7 +133,7 @@ impl UniqueKey {
             Ok(())
         };
         table.fold(&self.columns, filters, step).await?;
-        let pairs = take(&mut *locked(&ids_by_key)).into_iter().filter(|(_, ids)| ids.len() > 1);
+        let pairs = take(&mut *ids_by_key.lock()).into_iter().filter(|(_, ids)| ids.len() > 1);
         let ids =
             pairs.sorted().take(SHOWN.div_ceil(2)).flat_map(|(_, ids)| ids.into_iter().sorted());
         Ok(ids.map(Sample::stored).collect())

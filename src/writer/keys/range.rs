@@ -1,16 +1,15 @@
 //! The values that some columns take, summed up as filters that let a scan skip files.
 
 use std::cmp::Ordering;
-use std::sync::Mutex;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
 use datafusion::logical_expr::{Accumulator, Expr, ident, lit};
+use parking_lot::Mutex;
 
 use crate::diagnostic::Result;
-use crate::writer::locked;
 use crate::writer::rows::Rows;
 
 /// Up to this many values are listed, since they may lie far apart.
@@ -117,12 +116,12 @@ impl Ranges {
     pub fn include(&self, rows: &Rows) -> Result<()> {
         let more =
             rows.project(&self.columns)?.iter().map(ValueRange::of).collect::<Result<Vec<_>>>()?;
-        locked(&self.ranges).iter_mut().zip(more).for_each(|(range, more)| range.include(more));
+        self.ranges.lock().iter_mut().zip(more).for_each(|(range, more)| range.include(more));
         Ok(())
     }
 
     pub fn filters(&self, table: &Schema) -> Vec<Expr> {
         let columns = self.columns.iter().map(|&column| ident(table.field(column).name()));
-        locked(&self.ranges).iter().zip(columns).map(|(range, column)| range.same(column)).collect()
+        self.ranges.lock().iter().zip(columns).map(|(range, column)| range.same(column)).collect()
     }
 }
