@@ -39,7 +39,6 @@ pub mod text {
     pub use crate::project::decode_text;
     pub use crate::spark::{Zone, is_interval, show_array};
     pub use crate::syntax::{
-        CatalogChange, LexemeKind, Setting, StatementKind, TransactionControl, is_complete,
-        keywords, lexemes, parse_name, statement_help, statement_names,
+        LexemeKind, is_complete, keywords, lexemes, statement_help, statement_names,
     };
 }

@@ -5,6 +5,7 @@
 //! it is temporary, in memory. Look-ups use the state of the last [`Catalog::refresh`], and wait
 //! for nothing.
 
+mod amend;
 mod functions;
 mod namespaces;
 mod resolve;

@@ -1,14 +1,17 @@
 //! The command line's commands and flags.
 
+use std::env;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use itertools::Itertools;
-use writ::{Options, Overrides, ProjectOptions};
+use writ::{Code, Diagnostic, Options, Overrides, ProjectOptions};
 
+use super::Exit;
 use super::diagnostics::ErrorFormat;
+use super::messages::Messages;
 use super::output::Format;
 use super::scripts::Script;
 
@@ -175,8 +178,8 @@ pub struct RunFlags {
 impl Cli {
     /// Reads the process's arguments. Exits on `--help` and on bad usage.
     pub fn read() -> Self {
-        let matches = Self::definition().get_matches();
-        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let matches = Self::definition().try_get_matches().unwrap_or_else(|error| refuse(&error));
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| refuse(&error));
         cli.scripts = cli.scripts_in_order(&matches);
         // A global flag keeps the values of one side of the command alone, so these are two flags.
         let after = matches.subcommand().and_then(|(_, own)| own.try_get_many("variables").ok()?);
@@ -187,7 +190,7 @@ impl Cli {
     pub fn definition() -> clap::Command {
         let command = Self::command().mut_args(|flag| {
             // CI systems set a variable that has no value to the empty string.
-            let is_empty = flag.get_env().and_then(std::env::var_os).is_some_and(|v| v.is_empty());
+            let is_empty = flag.get_env().and_then(env::var_os).is_some_and(|v| v.is_empty());
             // An engine's URL may hold a token.
             if is_empty { flag.env(None) } else { flag.hide_env_values(true) }
         });
@@ -231,6 +234,28 @@ impl Cli {
             engine: running.engine.clone(),
         }
     }
+}
+
+/// Reports bad usage in the error format that was asked for, and exits.
+fn refuse(error: &clap::Error) -> ! {
+    let format = wanted_error_format().unwrap_or(ErrorFormat::Human);
+    if format == ErrorFormat::Human || !error.use_stderr() {
+        error.exit();
+    }
+    let text = error.to_string();
+    let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let problem = Diagnostic::error(Code::Usage, message.lines().map(str::trim).join(" "));
+    Messages::new(format, false).diagnostic(&problem.help("`writ --help` lists the flags"));
+    std::process::exit(Exit::BadSetup as i32)
+}
+
+/// Found by hand, as clap reads no further than the first fault.
+fn wanted_error_format() -> Option<ErrorFormat> {
+    let words = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect_vec();
+    let words = words.iter().flat_map(|word| word.splitn(2, '='));
+    let given = words.tuple_windows().filter(|(flag, _)| *flag == "--error-format").last();
+    let name = given.map(|(_, name)| name.to_owned()).or(env::var("WRIT_ERROR_FORMAT").ok())?;
+    ErrorFormat::from_str(&name, true).ok()
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {

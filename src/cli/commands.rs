@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use console::Style;
 use itertools::Itertools;
-use writ::Change;
-use writ::Session;
 use writ::diagnostic::{Result, Severity, Source, counted};
+use writ::{Change, Session};
 
 use super::args::Cli;
 use super::messages::Messages;

@@ -1,9 +1,7 @@
 //! Which statements of a script have committed, for when a later one fails.
 
 use itertools::Itertools;
-use writ::Outcome;
-use writ::Statement;
-use writ::text::{CatalogChange, StatementKind, TransactionControl};
+use writ::{Outcome, Statement};
 
 /// The last few commits are listed with their place and version.
 const LISTED: usize = 10;
@@ -23,32 +21,22 @@ impl Ledger {
             return self.pending.push(position);
         }
         let statements = self.pending.drain(..).chain([position]);
-        if outcome.committed {
-            let version = outcome.version.map(|version| format!(", version {version}"));
-            let left = format!("{}{}", outcome.table, version.unwrap_or_default());
-            self.committed.extend(statements.map(|position| (position, left.clone())));
-        }
+        let left = match outcome.version {
+            _ if outcome.skipped => format!("{}, in an earlier run", outcome.table),
+            _ if !outcome.committed => return,
+            Some(version) => format!("{}, version {version}", outcome.table),
+            None => outcome.table.clone(),
+        };
+        self.committed.extend(statements.map(|position| (position, left.clone())));
     }
 
-    /// Takes a statement that wrote no table.
-    pub fn did(&mut self, position: usize, statement: &Statement, had_effect: bool) {
-        let changed = match &statement.kind {
-            StatementKind::Transaction(TransactionControl::Rollback) => {
-                return self.pending.clear();
-            }
-            _ if !had_effect => return,
-            StatementKind::CreateContract { .. } => "a new contract",
-            // `CREATE TABLE .. LOCATION` gave a name to a table that was there.
-            StatementKind::Write(_) => "the catalog",
-            StatementKind::Catalog(change) => match change.as_ref() {
-                CatalogChange::CreateView(view) if view.temporary => return,
-                CatalogChange::CreateFunction(function) if function.temporary => return,
-                CatalogChange::DropFunction { temporary: true, .. } => return,
-                _ => "the catalog",
-            },
-            _ => return,
-        };
-        self.committed.push((position, changed.to_owned()));
+    /// Takes the line of a statement that changed something other than a table's rows.
+    pub fn did(&mut self, position: usize, line: &str) {
+        self.committed.push((position, line.to_owned()));
+    }
+
+    pub fn rolled_back(&mut self) {
+        self.pending.clear();
     }
 
     /// What a script that stopped at this position has left behind.
@@ -57,7 +45,7 @@ impl Ledger {
             true => format!("stopped at statement {} of {}; ", stopped + 1, statements.len()),
             false => String::new(),
         };
-        match self.committed.len() {
+        match self.positions().count() {
             0 => return text + "nothing was committed",
             1 => text += &format!("statement {} committed:", self.ranges()),
             _ => text += &format!("statements {} committed:", self.ranges()),
@@ -73,9 +61,13 @@ impl Ledger {
         text
     }
 
+    fn positions(&self) -> impl Iterator<Item = usize> {
+        self.committed.iter().map(|(position, _)| *position).dedup()
+    }
+
     /// `1-3, 5`.
     fn ranges(&self) -> String {
-        let singles = self.committed.iter().map(|(position, _)| (position + 1, position + 1));
+        let singles = self.positions().map(|position| (position + 1, position + 1));
         let runs =
             singles.coalesce(|a, b| if a.1 + 1 == b.0 { Ok((a.0, b.1)) } else { Err((a, b)) });
         runs.map(|(from, to)| if from == to { from.to_string() } else { format!("{from}-{to}") })

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use writ::diagnostic::Diagnostic;
-use writ::{Frontend, Preview, Verdict};
+use writ::{Frontend, Outcome, Preview, Verdict};
 
 use super::diagnostics::ErrorFormat;
 use super::preview;
@@ -22,12 +22,21 @@ pub struct Messages {
     pub ask: Option<Ask>,
     /// Whether the user has said no to the running statement.
     pub was_declined: bool,
+    /// The writes that the running statement has made on its way.
+    pub steps: Vec<Outcome>,
 }
 
 impl Messages {
     pub fn new(format: ErrorFormat, always_previews: bool) -> Self {
         let progress = Progress::default();
-        Self { format, progress, always_previews, ask: None, was_declined: false }
+        Self {
+            format,
+            progress,
+            always_previews,
+            ask: None,
+            was_declined: false,
+            steps: Vec::new(),
+        }
     }
 
     pub fn diagnostic(&self, diagnostic: &Diagnostic) {
@@ -59,6 +68,10 @@ impl Messages {
 impl Frontend for Messages {
     fn warn(&mut self, warning: Diagnostic) {
         self.diagnostic(&warning);
+    }
+
+    fn wrote(&mut self, step: Outcome) {
+        self.steps.push(step);
     }
 
     fn wants_preview(&self) -> bool {

@@ -6,9 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use writ::Statement;
 use writ::diagnostic::{Code, Diagnostic, Result, Source};
-use writ::{Outcome, Reply, Session};
+use writ::{Outcome, Reply, Session, Statement};
 
 use super::Exit;
 use super::args::Cli;
@@ -81,17 +80,20 @@ impl Runner {
     ) -> Result<()> {
         let started = Instant::now();
         self.messages.progress.start();
-        let reply = self.session.execute(statement, &mut self.messages).await?;
+        let was_in_transaction = self.session.in_transaction();
+        let reply = self.session.execute(statement, &mut self.messages).await;
+        for step in std::mem::take(&mut self.messages.steps) {
+            ledger.wrote(position, &step);
+            self.announce(step);
+        }
+        let reply = reply?;
+        let is_dry = self.session.options().dry_run || statement.is_dry_run();
         match &reply {
+            _ if is_dry || self.messages.was_declined => {}
             Reply::Written(outcome) => ledger.wrote(position, outcome),
-            Reply::Done(line) => {
-                // A statement that changed something says so, unless a server ran it.
-                let options = self.session.options();
-                let is_change = line.is_some() || options.engine.is_some();
-                let is_kept = !options.dry_run && !self.messages.was_declined;
-                ledger.did(position, statement, is_change && is_kept);
-            }
-            Reply::Rows(_) | Reply::Text(_) => {}
+            Reply::Done(Some(_)) if was_in_transaction => ledger.rolled_back(),
+            Reply::Done(Some(line)) => ledger.did(position, line),
+            Reply::Done(None) | Reply::Rows(_) | Reply::Text(_) => {}
         }
         self.show(reply).await?;
         if self.shows_time {
@@ -111,16 +113,18 @@ impl Runner {
                 }
             }
             Reply::Text(text) => self.output.text(&text)?,
-            Reply::Written(outcome) => {
-                self.report(&outcome);
-                self.messages.note(&outcome.to_string());
-                if outcome.committed {
-                    self.last_commit = Some(outcome);
-                }
-            }
+            Reply::Written(outcome) => self.announce(outcome),
             Reply::Done(line) => line.iter().for_each(|line| self.messages.note(line)),
         }
         Ok(())
+    }
+
+    fn announce(&mut self, outcome: Outcome) {
+        self.report(&outcome);
+        self.messages.note(&outcome.to_string());
+        if outcome.committed {
+            self.last_commit = Some(outcome);
+        }
     }
 
     /// Lets the next statement run, although an earlier one was declined or Ctrl-C was pressed.

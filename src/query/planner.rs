@@ -66,6 +66,11 @@ impl<'a> Planner<'a> {
         self
     }
 
+    /// Whether anything planned so far has a file source.
+    pub fn reads_files(&self) -> bool {
+        !self.loads.files.is_empty()
+    }
+
     pub fn env(&self) -> &Env {
         &self.env
     }

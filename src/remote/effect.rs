@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use sqlparser::ast::{Expr, Ident};
 
-use super::sql::{Scope, loaded_rows, merge_source};
+use super::sql::{Scope, loaded_rows, merge_source, plain_type};
 use crate::compile::{self, Action, Merge, Replaced, Set, WriterCall};
 use crate::store::Definition;
-use crate::syntax::{MergeWhen, quote_name, to_sql};
+use crate::syntax::{MergeWhen, parse_name, quote_name, to_sql};
 
 /// Each query is `None` if the call cannot have such rows.
 #[derive(Default)]
@@ -121,7 +121,7 @@ pub fn widened(table: &str, before: Option<&Definition>, after: &Definition) -> 
     }
     let mut columns = after.columns.iter().map(|column| match quote_name(&column.name) {
         name if has(&column.name) => name,
-        name => format!("CAST(NULL AS {}) AS {name}", super::sql::plain_type(&column.ty)),
+        name => format!("CAST(NULL AS {}) AS {name}", plain_type(&column.ty)),
     });
     let rows = if before.is_some() { format!("FROM {table}") } else { "WHERE false".into() };
     format!("(SELECT {} {rows})", columns.join(", "))
@@ -146,11 +146,7 @@ fn takes(merge: &Merge, position: usize) -> String {
 }
 
 fn alias_of(call: &WriterCall, alias: &Option<Ident>) -> String {
-    let own = || {
-        crate::syntax::parse_name(&call.table)
-            .map(|name| name.last().to_string())
-            .unwrap_or_default()
-    };
+    let own = || parse_name(&call.table).map(|name| name.last().to_string()).unwrap_or_default();
     quote_name(&alias.as_ref().map_or_else(own, |alias| alias.value.clone()))
 }
 

@@ -4,29 +4,15 @@ use itertools::Itertools;
 
 use super::sql::{self, Table};
 use crate::compile::{Action, Reshape, Target, WriterCall};
-use crate::contract::Limits;
+use crate::contract::{Call, Contract, Limits};
 use crate::diagnostic::{Severity, grouped, listed};
 use crate::syntax::to_sql;
 
 /// The contract, the call, what the rules changed, what they will check, and the statement as rewritten.
 pub fn explain(call: &WriterCall, target: &Target) -> String {
-    let contract =
-        target.contract.map_or("none, so the table's own schema stands in", |c| c.file());
     let warnings = call.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let sections = [
-        ("Table", vec![call.table.clone()]),
-        ("Contract", vec![contract.to_string()]),
-        ("Call", vec![call.name().to_string()]),
-        ("Rules", call.notes.iter().cloned().chain(warnings).collect()),
-        ("Checked", checked(call, target)),
-    ];
-    let mut text = String::new();
-    for (title, lines) in sections {
-        for (position, line) in lines.iter().enumerate() {
-            let title = if position == 0 { format!("{title}:") } else { String::new() };
-            text += &format!("{title:10}{line}\n");
-        }
-    }
+    let rules = call.notes.iter().cloned().chain(warnings).collect();
+    let text = heading(target, call.name(), rules, checked(call, target));
     let location = target.contract.and_then(|contract| contract.location.as_deref());
     let table = Table { name: target.name, location, before: target.live() };
     // That the first write creates the table is among the rules above.
@@ -37,6 +23,31 @@ pub fn explain(call: &WriterCall, target: &Target) -> String {
         false => sql::statements(call, &table),
     };
     text + &statements.iter().map(|statement| format!("\n{statement};")).join("")
+}
+
+/// The same for a call that has nothing to write, with the reason.
+pub fn explain_nothing(call: Call, target: &Target, reason: String) -> String {
+    heading(target, call.name(), vec![reason], Vec::new())
+}
+
+fn heading(target: &Target, call: &str, rules: Vec<String>, checked: Vec<String>) -> String {
+    let contract =
+        target.contract.map_or("none, so the table's own schema stands in", Contract::file);
+    let sections = [
+        ("Table", vec![target.name.to_string()]),
+        ("Contract", vec![contract.to_string()]),
+        ("Call", vec![call.to_string()]),
+        ("Rules", rules),
+        ("Checked", checked),
+    ];
+    let mut text = String::new();
+    for (title, lines) in sections {
+        for (position, line) in lines.iter().enumerate() {
+            let title = if position == 0 { format!("{title}:") } else { String::new() };
+            text += &format!("{title:10}{line}\n");
+        }
+    }
+    text
 }
 
 fn checked(call: &WriterCall, target: &Target) -> Vec<String> {

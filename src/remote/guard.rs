@@ -3,11 +3,12 @@
 use itertools::Itertools;
 
 use super::effect::{Effect, union};
+use super::sql::merge_source;
 use crate::compile::{self, Action, Replaced, WriterCall};
 use crate::contract::Limits;
 use crate::diagnostic::{Code, Diagnostic, Severity, listed};
 use crate::syntax::{quote_name, quote_string, to_sql};
-use crate::types::SqlType;
+use crate::types::{STRING, SqlType};
 
 /// A condition that each written row must meet.
 pub struct RowGuard {
@@ -40,9 +41,7 @@ pub fn row_guards(call: &WriterCall) -> Vec<RowGuard> {
         };
         if !field.nullable {
             add(format!("{name} IS NULL"), !stored.nullable, not_null("NULL"));
-            if field.ty.to_arrow() == crate::types::STRING
-                && call.definition.partitions.contains(shown)
-            {
+            if field.ty.to_arrow() == STRING && call.definition.partitions.contains(shown) {
                 add(
                     format!("{name} = ''"),
                     false,
@@ -92,7 +91,7 @@ pub fn source_keys(call: &WriterCall) -> Option<Guard> {
     let keys = names.iter().map(|name| quote_name(name)).collect_vec();
     let is_null =
         keys.iter().map(|key| format!("{key} IS NULL")).reduce(|a, b| format!("{a} OR {b}"))?;
-    let (keys, source) = (keys.join(", "), super::sql::merge_source(merge));
+    let (keys, source) = (keys.join(", "), merge_source(merge));
     Some(Guard {
         offenders: format!(
             "SELECT {keys} FROM {source} GROUP BY {keys} HAVING count(*) > 1 OR {is_null}"
@@ -143,13 +142,14 @@ pub fn assertions(
     limits: Limits,
     is_constrained: bool,
 ) -> Vec<String> {
-    let message = |text: &str| quote_string(&format!("{}: {text}", call.table));
     let mut statements = Vec::new();
     let guards = row_guards(call).into_iter().filter(|guard| !(guard.is_stored && is_constrained));
     let items = guards.map(|RowGuard { broken, complaint, is_stored: _ }| {
         let text = format!("rows {}", complaint.message);
         match complaint.severity {
-            Severity::Error => format!("assert_true(count_if({broken}) = 0, {})", message(&text)),
+            Severity::Error => {
+                format!("assert_true(count_if({broken}) = 0, {})", message(call, &text))
+            }
             Severity::Warning => {
                 format!("count_if({broken}) AS {}", quote_name(&text.replace('`', "")))
             }
@@ -164,10 +164,16 @@ pub fn assertions(
         |Guard { offenders, complaint }| {
             format!(
                 "SELECT assert_true(count(*) = 0, {})\nFROM ({offenders}) AS offenders",
-                message(&complaint.message)
+                message(call, &complaint.message)
             )
         },
     ));
+    statements.extend(limit_assertions(call, effect, limits));
+    statements
+}
+
+fn limit_assertions(call: &WriterCall, effect: &Effect, limits: Limits) -> Vec<String> {
+    let mut statements = Vec::new();
     let count = |rows: &String| format!("(SELECT count(*) FROM ({rows}) AS counted)");
     let lost = effect.deleted.as_ref().map(|deleted| {
         match call.action.load().and(effect.inserted.as_ref()) {
@@ -185,9 +191,13 @@ pub fn assertions(
         if let (Some(rows), Some(most)) = (rows, most) {
             statements.push(format!(
                 "SELECT assert_true(\n  {rows}\n  <= {most},\n  {})",
-                message(&format!("the write is past `{limit}`"))
+                message(call, &format!("the write is past `{limit}`"))
             ));
         }
     }
     statements
+}
+
+fn message(call: &WriterCall, text: &str) -> String {
+    quote_string(&format!("{}: {text}", call.table))
 }

@@ -11,5 +11,5 @@ pub mod guard;
 pub mod rewrite;
 pub mod sql;
 
-pub use explain::explain;
+pub use explain::{explain, explain_nothing};
 pub use sql::create_table;

@@ -19,6 +19,7 @@ use crate::syntax::{
     Name, edit_exprs, has_subquery, parse_expr, parse_name, quote_string, to_sql, walk,
 };
 use crate::types::same_name;
+use crate::{files, spark};
 
 /// How deep views and functions may lie within each other.
 const MAX_DEPTH: usize = 64;
@@ -231,7 +232,7 @@ impl Visitor<'_, '_> {
             ([frame], _) if (self.rewriter.is_frame)(frame) => {
                 (self.rewriter.place)(Leaf::Local(bare))?
             }
-            ([format, _], _) if crate::files::is_format(format) => {
+            ([format, _], _) if files::is_format(format) => {
                 (self.rewriter.place)(Leaf::Local(bare))?
             }
             _ => match catalog.relation(self.scope, &written)? {
@@ -297,7 +298,7 @@ impl Visitor<'_, '_> {
                     groups.chain(["'users'".into(), "'account users'".into()]).join(", ")
                 )
             }
-            (built_in, _) if crate::spark::function_kind(built_in).is_some() => return Ok(None),
+            (built_in, _) if spark::function_kind(built_in).is_some() => return Ok(None),
             _ => {
                 return catalog
                     .function(self.scope, &name)?

@@ -8,7 +8,7 @@ use super::land::Change;
 use super::{Outcome, Session};
 use crate::catalog::Resolved;
 use crate::compile::{Action, Reshape, WriterCall};
-use crate::store::CommitInfo;
+use crate::store::{CommitInfo, HistoryEntry};
 use crate::syntax::{AlterTable, CreateSource, Statement, Write, WriteKind};
 
 /// The format of what is stored under `commitInfo.writ`.
@@ -81,6 +81,21 @@ pub(super) fn commit_info(
         user_metadata: session.settings.user_metadata(),
         writ: writ.map(|(key, value)| (key.to_string(), value)).collect::<Map<_, _>>(),
     }
+}
+
+/// What the history would show of a commit that is not made.
+pub(super) fn as_entry(commit: CommitInfo, version: u64) -> HistoryEntry {
+    let CommitInfo { operation, parameters, metrics, user, user_metadata, writ } = commit;
+    let info = [
+        ("operation", json!(operation)),
+        ("operationParameters", json!(parameters)),
+        ("operationMetrics", json!(metrics)),
+        ("userName", json!(user)),
+        ("userMetadata", json!(user_metadata)),
+        ("writ", json!(writ)),
+    ];
+    let info = info.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
+    HistoryEntry { version, time: chrono::Utc::now().timestamp_micros(), info }
 }
 
 /// The counts under the names that Spark gives them for each operation, which monitoring queries use.

@@ -1,29 +1,27 @@
 //! Answers the compiler's questions about queries and conditions, by planning them.
 
-use std::sync::Arc;
-
-use arrow::datatypes::{Field as ArrowField, Schema};
 use async_trait::async_trait;
+use itertools::Itertools;
 use sqlparser::ast::{Expr, Query};
 
+use super::blank;
 use crate::compile::{Describe, Wanted};
 use crate::diagnostic::Result;
-use crate::query::{Planner, TableSource};
+use crate::query::Planner;
 use crate::syntax::Name;
 use crate::types::{Field, SqlType};
 
 #[async_trait]
 impl Describe for Planner<'_> {
     async fn columns(&mut self, query: &Query, wanted: &Wanted) -> Result<Vec<Field>> {
-        // A draft guesses types from a file's first rows, and may fail where the whole file would not.
-        let draft = match self.draft(query).await {
-            Ok(draft) => draft,
-            Err(_) => self.query(query).await?,
-        };
-        let wanted = wanted.for_columns(draft.visible().map(|column| column.name.as_str()));
-        let wanted: Vec<_> = wanted.iter().map(|ty| ty.as_ref().map(SqlType::to_arrow)).collect();
-        self.want(&draft, &wanted);
-        let relation = self.query(query).await?;
+        let mut relation = self.draft(query).await?;
+        // A draft only guesses the types of files, which are now read as the columns that they go into.
+        if self.reads_files() {
+            let wanted = wanted.for_columns(relation.visible().map(|column| column.name.as_str()));
+            let wanted = wanted.iter().map(|ty| ty.as_ref().map(SqlType::to_arrow)).collect_vec();
+            self.want(&relation, &wanted);
+            relation = self.query(query).await?;
+        }
         let columns = relation.visible();
         columns
             .map(|column| Ok(Field::new(&column.name, SqlType::from_arrow(&column.value.ty)?)))
@@ -36,10 +34,7 @@ impl Describe for Planner<'_> {
         columns: &[Field],
         qualifier: &[String],
     ) -> Option<Option<bool>> {
-        let fields =
-            columns.iter().map(|column| ArrowField::new(&column.name, column.ty.to_arrow(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let table = self.scan(TableSource::empty(Name::new(qualifier), schema)).await.ok()?;
+        let table = self.scan(blank::table(Name::new(qualifier), columns)).await.ok()?;
         self.truth(condition, &table).await.ok()?
     }
 }

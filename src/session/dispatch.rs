@@ -1,8 +1,9 @@
 //! Hands a statement to the code for its kind.
 
-use super::{Reply, Run};
-use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::syntax::{CatalogChange, StatementKind, UpkeepKind};
+use super::statements::transaction::check_fits;
+use super::{Reply, Run, Session, cluster};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::syntax::{CatalogChange, StatementKind};
 
 impl Run<'_> {
     pub(super) async fn dispatch(&mut self) -> Result<Reply> {
@@ -10,25 +11,26 @@ impl Run<'_> {
         if let StatementKind::DryRun(tried) = kind {
             (kind, self.dry_run, self.trial) = (tried, true, true);
         }
+        let view_drop = self.session.as_view_drop(kind);
+        let kind = view_drop.as_ref().unwrap_or(kind);
         if self.session.transaction.is_some() && !self.trial {
-            check_fits_transaction(kind)?;
+            check_fits(kind)?;
         }
-        self.session.run_log.check_repeatable(&self.statement.kind)?;
+        self.session.check_runnable(&self.statement.kind)?;
         self.session.catalog.refresh().await?;
         if let Some(server) = self.session.server.clone()
             && let Some(reply) = Box::pin(self.on_server(&server, kind)).await?
         {
             return Ok(reply);
         }
-        if let Some(skipped) = self.skip_if_committed(kind).await? {
-            return Ok(Reply::Written(skipped));
+        match self.session.run_log.is_on() && !self.trial {
+            true => Box::pin(self.perform_once(kind)).await,
+            false => self.perform(kind).await,
         }
-        let is_stored = self.is_stored(kind);
-        let skipped = is_stored && self.skip_if_stored()?;
-        let reply = match kind {
-            _ if skipped => {
-                Reply::Done(Some("skipped, as it has committed under this run id".into()))
-            }
+    }
+
+    pub(super) async fn perform(&mut self, kind: &StatementKind) -> Result<Reply> {
+        Ok(match kind {
             StatementKind::Query(query) => Reply::Rows(self.query(query).await?),
             StatementKind::Write(write) => self.write(write).await?,
             StatementKind::Upkeep(upkeep) => self.upkeep(upkeep).await?,
@@ -47,14 +49,7 @@ impl Run<'_> {
                 self.session.settings.pass_to_notebook(variables);
                 Reply::Done(None)
             }
-        };
-        if is_stored {
-            self.finish_stored().await?;
-        }
-        if !self.trial {
-            self.session.run_log.record(self.statement, self.mark.as_ref());
-        }
-        Ok(reply)
+        })
     }
 }
 
@@ -62,22 +57,19 @@ pub(super) fn only_reads(kind: &StatementKind) -> bool {
     matches!(kind, StatementKind::Query(_) | StatementKind::Inspect(_))
 }
 
-/// Refuses what a `ROLLBACK` could not take back, and what needs a commit to itself.
-pub(super) fn check_fits_transaction(kind: &StatementKind) -> Result<()> {
-    let fits = match kind {
-        StatementKind::Catalog(change) => match &**change {
-            CatalogChange::CreateView(view) => view.temporary,
-            CatalogChange::CreateFunction(function) => function.temporary,
-            CatalogChange::DropFunction { temporary, .. } => *temporary,
-            _ => false,
-        },
-        StatementKind::Upkeep(upkeep) => upkeep.kind == UpkeepKind::Refresh,
-        StatementKind::CreateContract { .. } => false,
-        _ => true,
-    };
-    if fits {
-        return Ok(());
+impl Session {
+    /// As in Spark, `DROP TABLE` drops a temporary view too.
+    pub(super) fn as_view_drop(&self, kind: &StatementKind) -> Option<StatementKind> {
+        let StatementKind::Catalog(change) = kind else { return None };
+        let CatalogChange::DropTable { name, if_exists } = &**change else { return None };
+        let is_view = name.parts.len() == 1 && self.catalog.is_temporary_view(name.last());
+        is_view
+            .then(|| CatalogChange::DropView { name: name.clone(), if_exists: *if_exists }.into())
     }
-    Err(Diagnostic::error(Code::Transaction, "this statement cannot be part of a transaction")
-        .help("run it before BEGIN or after COMMIT"))
+
+    /// Refuses a kind of statement that this session's options rule out.
+    pub(super) fn check_runnable(&self, kind: &StatementKind) -> Result<()> {
+        self.run_log.check_repeatable(kind)?;
+        self.server.iter().try_for_each(|_| cluster::check_sendable(kind, &self.options))
+    }
 }

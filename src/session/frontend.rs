@@ -1,5 +1,6 @@
 //! What a session asks of whoever drives it.
 
+use super::Outcome;
 use crate::diagnostic::Diagnostic;
 use crate::writer::{Counts, Samples};
 
@@ -7,6 +8,9 @@ use crate::writer::{Counts, Samples};
 pub trait Frontend: Send + Sync {
     /// Takes a warning, as it arises.
     fn warn(&mut self, warning: Diagnostic);
+
+    /// Takes a write that is one step of its statement, such as a table that `CASCADE` has dropped.
+    fn wrote(&mut self, _step: Outcome) {}
 
     /// Whether writes pass through [`Self::review`]. Those under `DRY RUN` always do.
     fn wants_preview(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::commit_info::{Record, commit_info};
+use super::commit_info::{Record, as_entry, commit_info};
 use super::run::Writable;
 use super::{Outcome, Preview, Reply, Run, Verdict};
 use crate::diagnostic::Result;
@@ -41,6 +41,7 @@ impl Run<'_> {
         }
         if let Some(mark) = &self.mark {
             writable.transaction.mark(&mark.id, mark.fingerprint);
+            self.leave_mark_to_table();
         }
         let record = Record::of(self.statement);
         let Some(open) = self.session.transaction.as_mut() else {
@@ -70,16 +71,17 @@ impl Run<'_> {
         if transaction.is_empty() {
             return Ok(outcome);
         }
+        self.privacy.note(None, Some(transaction.snapshot()?.definition()))?;
+        let statement = record.text(self.privacy.is_required());
+        let info = commit_info(self.session, &target, change, &outcome, statement);
         if self.dry_run {
             let version = version.map_or(0, |version| version + 1);
             if !self.trial {
                 self.session.tables.rehearse(&target.location, version, transaction);
+                self.session.tables.add_to_history(&target.location, as_entry(info, version));
             }
             return Ok(Outcome { version: Some(version), ..outcome });
         }
-        self.privacy.note(None, Some(transaction.snapshot()?.definition()))?;
-        let statement = record.text(self.privacy.is_required());
-        let info = commit_info(self.session, &target, change, &outcome, statement);
         self.session.control.begin_commit()?;
         let committed = transaction.commit(info).await?;
         committed.warnings.into_iter().for_each(|warning| self.notify(warning));

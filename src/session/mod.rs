@@ -5,6 +5,7 @@
 //! changes a table ends in `land`, the one place that previews, rehearses or commits.
 
 mod assist;
+mod blank;
 mod check;
 mod cluster;
 mod commit_info;
@@ -251,6 +252,13 @@ impl Session {
     /// Whether a `BEGIN` waits for its `COMMIT`.
     pub fn in_transaction(&self) -> bool {
         self.transaction.is_some()
+    }
+
+    /// Lets the next statement see other writers' commits, unless a transaction holds the tables.
+    fn release_tables(&self) {
+        if !self.in_transaction() {
+            self.tables.unpin();
+        }
     }
 }
 

@@ -21,9 +21,7 @@ impl Session {
         let mut plans = Vec::new();
         for name in self.project().contract_names() {
             plans.push(TablePlan { table: name.to_string(), changes: self.changes(name).await });
-            if self.transaction.is_none() {
-                self.tables.unpin();
-            }
+            self.release_tables();
         }
         plans
     }
@@ -31,6 +29,12 @@ impl Session {
     async fn changes(&self, name: &TableName) -> Result<Vec<Change>> {
         let table = self.catalog.named(name)?;
         let Some(contract) = &table.contract else { return Ok(Vec::new()) };
+        if let Some(server) = &self.server {
+            server.prepare(&self.settings).await?;
+            if server.names(&table) {
+                return compile::difference(contract, server.definition(&table).await?.as_ref());
+            }
+        }
         let snapshot = self.tables.pin(&table.location).await?.transaction.snapshot().ok();
         compile::difference(contract, snapshot.as_ref().map(|snapshot| snapshot.definition()))
     }

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 use foldhash::HashMap;
 
-use super::Session;
+use super::cluster::Server;
 use super::privacy::Privacy;
 use super::settings::Declared;
 use super::tables::Tables;
+use super::{Session, blank};
 use crate::catalog::{Catalog, Relation, Resolved, Scope};
-use crate::contract::Contract;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::{self, Files};
 use crate::governance::{self, Access, Mask, Privilege};
@@ -23,7 +22,6 @@ use crate::spark::Env;
 use crate::storage::Location;
 use crate::store::{Bound, ReadLog, Snapshot, Table, TableScan};
 use crate::syntax::Name;
-use crate::types::SqlType;
 
 pub(super) struct Resolver {
     pub catalog: Catalog,
@@ -35,7 +33,7 @@ pub(super) struct Resolver {
     frames: HashMap<String, LogicalPlan>,
     declared: HashMap<String, Declared>,
     in_transaction: bool,
-    server: Option<Arc<super::cluster::Server>>,
+    server: Option<Arc<Server>>,
     privacy: Privacy,
 }
 
@@ -45,6 +43,7 @@ pub(super) struct Opened {
     pub table: Table,
     /// With this session's uncommitted work.
     pub snapshot: Arc<Snapshot>,
+    pub tables: Tables,
     reads: ReadLog,
 }
 
@@ -100,7 +99,8 @@ impl Resolver {
         if governance::is_dropped(snapshot.definition()) {
             return Err(dropped(&target).near(name.span));
         }
-        Ok(Opened { target, table: pinned.table, snapshot, reads: pinned.transaction.reads() })
+        let (tables, reads) = (self.tables.clone(), pinned.transaction.reads());
+        Ok(Opened { target, table: pinned.table, snapshot, tables, reads })
     }
 
     /// An old version, with the masks that hold for it today.
@@ -128,7 +128,7 @@ impl Resolver {
         if let (true, None, Some(contract)) = (is_target, at, &target.contract)
             && !self.exists(&target.location).await?
         {
-            return Ok(TableSource::empty(target.to_name(), declared_schema(contract)));
+            return Ok(blank::table(target.to_name(), &blank::declared_columns(contract)));
         }
         let opened = self.open(name, target).await?;
         let (scan, masks) = match at {
@@ -255,14 +255,6 @@ fn no_versions(name: &Name) -> Diagnostic {
     Diagnostic::error(Code::Version, format!("`{name}` is a view, and only a table has versions"))
         .help("ask for a version of the table that it reads")
         .near(name.span)
-}
-
-/// A column whose type waits for the first data reads as untyped NULL.
-fn declared_schema(contract: &Contract) -> Arc<Schema> {
-    let fields = contract.columns.iter().map(|column| {
-        Field::new(&column.name, column.ty.settle(None).unwrap_or(SqlType::Void).to_arrow(), true)
-    });
-    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 pub(super) fn dropped(table: &Resolved) -> Diagnostic {

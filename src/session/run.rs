@@ -94,9 +94,7 @@ impl<'a> Run<'a> {
         if let Some(catalog) = catalog_before_trial {
             session.catalog = catalog;
         }
-        if session.transaction.is_none() {
-            session.tables.unpin();
-        }
+        session.release_tables();
         let span = statement.span.clone();
         let present = move |error: Diagnostic| privacy.present(error, &span);
         match result {

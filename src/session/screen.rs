@@ -3,17 +3,19 @@
 //! The script's effect on names and variables is followed as far as it can be known. What cannot be
 //! known yet is left to the statement itself, which passes the same rules again.
 
-use super::Session;
-use super::dispatch::check_fits_transaction;
 use super::privacy::Privacy;
 use super::resolver::Resolver;
 use super::settings::Settings;
-use super::statements::transaction::{already_open, none_open, second_table};
+use super::statements::transaction::{already_open, check_fits, none_open, second_table};
+use super::statements::upkeep::needs_contract;
 use super::statements::write::resolve_target;
+use super::{Session, blank};
 use crate::catalog::Resolved;
 use crate::compile::{self, Policy, Target};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::syntax::{Setting, Statement, StatementKind, TransactionControl, Write, WriteKind};
+use crate::syntax::{
+    CatalogChange, Name, Setting, Statement, StatementKind, TransactionControl, Write, WriteKind,
+};
 
 /// Checks that each `BEGIN` has its end, and holds only what a transaction can.
 pub(super) fn transactions(script: &[Statement]) -> Result<()> {
@@ -26,7 +28,7 @@ pub(super) fn transactions(script: &[Statement]) -> Result<()> {
             }
             (StatementKind::Transaction(TransactionControl::Begin), Some(_)) => Err(already_open()),
             (StatementKind::Transaction(_), _) => begun.take().map(drop).ok_or_else(none_open),
-            (_, Some(_)) => check_fits_transaction(kind),
+            (_, Some(_)) => check_fits(kind),
             (_, None) => Ok(()),
         };
         checked.map_err(|error| error.within(span))?;
@@ -69,9 +71,7 @@ pub(super) async fn rules(
         let screened = screen.statement(statement, &privacy).await;
         screened.map_err(|error| privacy.present(error, &statement.span))?;
     }
-    if session.transaction.is_none() {
-        session.tables.unpin();
-    }
+    session.release_tables();
     Ok(())
 }
 
@@ -91,7 +91,7 @@ struct Screen<'a> {
 
 impl Screen<'_> {
     async fn statement(&mut self, statement: &Statement, privacy: &Privacy) -> Result<()> {
-        self.session.run_log.check_repeatable(&statement.kind)?;
+        self.session.check_runnable(&statement.kind)?;
         if statement.has_variables() {
             let text = statement.span.text().to_lowercase();
             if self.unknown.iter().any(|name| text.contains(name)) {
@@ -101,6 +101,26 @@ impl Screen<'_> {
         }
         match &self.settings.bind(statement)?.kind {
             StatementKind::Write(write) => self.write(write, privacy).await?,
+            StatementKind::Upkeep(upkeep) if needs_contract(upkeep) => {
+                self.rule(&upkeep.table, compile::require_contract)?;
+            }
+            StatementKind::Catalog(change) => match &**change {
+                CatalogChange::DropTable { name, if_exists } => {
+                    self.drop_table(name, *if_exists)?
+                }
+                // Its name is no table's from here on. Any fault is for the statement itself to find.
+                CatalogChange::CreateView(view) => {
+                    _ = self.resolver.catalog.create_view(view).await
+                }
+                CatalogChange::DropView { name, .. } => {
+                    _ = self.resolver.catalog.drop_view(name).await
+                }
+                // The name may lead to another table from here on.
+                CatalogChange::UndropTable(_) | CatalogChange::RenameTable { .. } => {
+                    self.may_get_contract = true;
+                }
+                _ => {}
+            },
             StatementKind::Setting(setting) => self.setting(setting)?,
             StatementKind::Run { path: _, variables } => self.settings.pass_to_notebook(variables),
             StatementKind::CreateContract { .. } => self.may_get_contract = true,
@@ -142,6 +162,33 @@ impl Screen<'_> {
         Ok(())
     }
 
+    /// No rule holds for a table that is absent, nor for an external one whose name alone is dropped.
+    fn drop_table(&self, name: &Name, if_exists: bool) -> Result<()> {
+        if if_exists || self.resolver.catalog.resolve(name).is_ok_and(|table| table.external) {
+            return Ok(());
+        }
+        self.rule(name, compile::permit_overwrite)
+    }
+
+    /// Applies a rule for a statement that changes a table without a writer call.
+    fn rule(&self, name: &Name, rule: fn(&Target, &Policy) -> Result<()>) -> Result<()> {
+        let is_known = self.names_known || name.parts.len() == 3;
+        let Some(table) = self.resolver.catalog.resolve(name).ok().filter(|_| is_known) else {
+            return Ok(());
+        };
+        rule(&blank::target(&table.to_string(), &table), &self.policy(&table))
+            .map_err(|error| error.near(name.span))
+    }
+
+    fn policy(&self, table: &Resolved) -> Policy<'_> {
+        let policy = self.session.policy(table);
+        Policy {
+            ungoverned: policy.ungoverned || self.may_get_contract,
+            partition_overwrite: self.settings.partition_overwrite,
+            ..policy
+        }
+    }
+
     async fn write(&mut self, write: &Write, privacy: &Privacy) -> Result<()> {
         if !self.names_known && write.table.parts.len() < 3 {
             return Ok(());
@@ -158,15 +205,9 @@ impl Screen<'_> {
                 return Err(second_table(first, &target).near(write.table.span));
             }
         }
-        let (name, contract) = (target.to_string(), target.contract.as_deref());
-        privacy.note(contract, None)?;
-        let policy = self.session.policy(&target);
-        let policy = Policy {
-            ungoverned: policy.ungoverned || self.may_get_contract,
-            partition_overwrite: self.settings.partition_overwrite,
-            ..policy
-        };
-        let target = Target { name: &name, contract, table: None, like: None };
+        privacy.note(target.contract.as_deref(), None)?;
+        let (name, policy) = (target.to_string(), self.policy(&target));
+        let target = blank::target(&name, &target);
         compile::screen(write, &target, &policy, &mut self.resolver.planner()).await
     }
 }

@@ -1,10 +1,11 @@
 //! What `SET` and its kin change: options, the time zone and variables.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use datafusion::common::ScalarValue;
 use foldhash::HashMap;
-use sqlparser::ast::Expr;
+use sqlparser::ast::{Expr, Ident};
 
 use super::Options;
 use crate::compile::PartitionOverwrite;
@@ -96,10 +97,10 @@ impl Settings {
         }
     }
 
-    pub fn bind<'s>(&self, statement: &'s Statement) -> Result<std::borrow::Cow<'s, Statement>> {
+    pub fn bind<'s>(&self, statement: &'s Statement) -> Result<Cow<'s, Statement>> {
         Ok(match statement.has_variables() {
-            true => std::borrow::Cow::Owned(statement.bind(&self.variables)?),
-            false => std::borrow::Cow::Borrowed(statement),
+            true => Cow::Owned(statement.bind(&self.variables)?),
+            false => Cow::Borrowed(statement),
         })
     }
 
@@ -122,6 +123,19 @@ impl Settings {
         Ok(None)
     }
 
+    pub fn declared_variable(&self, name: &Ident) -> Result<&Declared> {
+        let declared = &self.declared;
+        declared.get(&name.value.to_lowercase()).ok_or_else(|| {
+            Diagnostic::error(
+                Code::Variable,
+                format!("the variable `{}` is not declared", name.value),
+            )
+            .help(format!("declare it first: DECLARE {} STRING", name.value))
+            .maybe_help(did_you_mean(&name.value, declared.keys()))
+            .near(name.span)
+        })
+    }
+
     /// The arguments of a `%run`.
     pub fn pass_to_notebook(&mut self, arguments: &Properties) {
         arguments.iter().for_each(|(name, value)| self.variables.set(name, value));
@@ -129,6 +143,13 @@ impl Settings {
 
     pub fn user_metadata(&self) -> Option<String> {
         self.set.get(USER_METADATA).map(|(_, value)| value.clone())
+    }
+
+    /// What has been set that only a cluster can act on.
+    pub fn for_cluster(&self) -> BTreeMap<String, String> {
+        let is_theirs =
+            |key: &str| key == USER_METADATA || is_tuning(key) && key.starts_with("spark.");
+        self.set.iter().filter(|(key, _)| is_theirs(key)).map(|(_, pair)| pair.clone()).collect()
     }
 
     /// Keys and values, for `SET` to show.
@@ -166,8 +187,14 @@ impl Settings {
             OVERWRITE_MODE => self.partition_overwrite = Some(overwrite_mode(spelling, value)?),
             USER_METADATA => {}
             RETENTION_CHECK => warning = (!switch(spelling, value)?).then(retention_stays),
-            key if TUNING.iter().any(|start| key.starts_with(start)) => {}
+            key if is_tuning(key) => {}
             key if is_engine_key(key) => check_fixed(spelling, key, value)?,
+            key if self.declared.contains_key(key) => {
+                let message =
+                    format!("`{spelling}` is a declared variable, and SET is for settings");
+                return Err(Diagnostic::error(Code::Variable, message)
+                    .help(format!("write SET VAR {spelling} = ..")));
+            }
             _ if quoted => self.variables.set_string(spelling, value),
             _ => self.variables.set(spelling, value),
         }
@@ -188,6 +215,10 @@ impl Settings {
         }
         self.set.remove(key);
     }
+}
+
+fn is_tuning(key: &str) -> bool {
+    TUNING.iter().any(|start| key.starts_with(start))
 }
 
 /// Any other key is a variable of the user's own.

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::{Data, Outcome, Reply, Session};
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Code, Diagnostic, Result, Source};
 use crate::syntax::{parse_expr, parse_generated, parse_name, quote_name, quote_string, to_sql};
 
 /// The name of a call's rows in its statement.
@@ -115,6 +115,10 @@ impl<'s> TableWriter<'s> {
         data: impl Into<Data>,
         partition: &[(&str, &str)],
     ) -> Result<Outcome> {
+        if partition.is_empty() {
+            return Err(Diagnostic::error(Code::Usage, "no partition is named")
+                .help("give a column and its value; `overwrite` replaces the whole table"));
+        }
         let mut values = partition
             .iter()
             .map(|(column, value)| format!("{} = {}", quote_name(column), quote_string(value)));

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::{Location, Storage};
-use crate::store::{Bound, Snapshot, Table, Transaction};
+use crate::store::{Bound, HistoryEntry, Snapshot, Table, Transaction};
 
 /// Clones share their state.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ struct State {
     open: HashMap<Location, Table>,
     /// The writes of a dry run, with the versions that they would have made. They hold their files.
     rehearsed: HashMap<Location, Vec<(u64, Transaction)>>,
+    /// What those writes would have left in their tables' histories.
+    history: HashMap<Location, Vec<HistoryEntry>>,
     /// The tables that the running statement has touched, or its whole transaction.
     pinned: HashMap<Location, Pinned>,
 }
@@ -91,6 +93,16 @@ impl Tables {
         self.state.lock().rehearsed.entry(location.clone()).or_default().push((version, write));
     }
 
+    /// Makes a dry run's write part of the history that the rest of the session sees.
+    pub fn add_to_history(&self, location: &Location, entry: HistoryEntry) {
+        self.state.lock().history.entry(location.clone()).or_default().push(entry);
+    }
+
+    /// The commits that a dry run would have made, latest first.
+    pub fn rehearsed_history(&self, location: &Location) -> Vec<HistoryEntry> {
+        self.state.lock().history.get(location).into_iter().flatten().rev().cloned().collect()
+    }
+
     /// The tables that a dry run has written.
     pub fn rehearsed(&self) -> Vec<Location> {
         self.state.lock().rehearsed.keys().cloned().collect()
@@ -103,8 +115,8 @@ impl Tables {
 
     /// Drops all uncommitted work, and its files.
     pub fn abandon(&self) {
-        self.unpin();
-        self.state.lock().rehearsed.clear();
+        let mut state = self.state.lock();
+        *state = State { open: std::mem::take(&mut state.open), ..State::default() };
     }
 
     fn open(&self, location: &Location) -> Result<Table> {

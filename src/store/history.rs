@@ -18,7 +18,7 @@ pub enum Bound {
 }
 
 /// One commit, as its writer described it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct HistoryEntry {
     pub version: u64,
     /// In microseconds. `TIMESTAMP AS OF` this time gives this version.

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use writ::datafusion::arrow::array::{Int32Array, LargeStringArray, RecordBatch};
 use writ::datafusion::prelude::{SessionContext, col, lit};
-use writ::{
-    Code, Diagnostic, Frontend, Options, Preview, Session, Source, TableWriter, Upsert, Verdict,
-};
+use writ::{Code, Diagnostic, Frontend, Preview, Source, TableWriter, Upsert, Verdict};
 
 use crate::support::Project;
 
@@ -21,12 +19,6 @@ fn project() -> Project {
     project
 }
 
-fn open(project: &Project) -> Session {
-    let mut options = Options::default();
-    options.project.current_dir = Some(project.path().into());
-    Session::open(options).unwrap()
-}
-
 /// In other Arrow types, and another order, than the table's.
 fn sales(rows: &[(i32, &str)]) -> RecordBatch {
     let days = Arc::new(LargeStringArray::from_iter_values(rows.iter().map(|row| row.1)));
@@ -37,7 +29,7 @@ fn sales(rows: &[(i32, &str)]) -> RecordBatch {
 #[tokio::test]
 async fn each_call_writes_as_its_statement_does() {
     let project = project();
-    let mut session = open(&project);
+    let mut session = project.session();
     let mut writer = TableWriter::new(&mut session, "sales").unwrap();
     let awkward = "it's ${x} \\";
     let outcomes = [
@@ -77,7 +69,7 @@ async fn each_call_writes_as_its_statement_does() {
 #[tokio::test]
 async fn the_rules_hold_and_text_stays_an_expression() {
     let project = project();
-    let mut session = open(&project);
+    let mut session = project.session();
     let mut writer = TableWriter::new(&mut session, "sales").unwrap();
     writer.append(sales(&[(1, "mon")])).await.unwrap();
     let extra = || {
@@ -91,6 +83,7 @@ async fn the_rules_hold_and_text_stays_an_expression() {
         (writer.append(sales(&[(-1, "tue")])).await, Code::Check),
         (writer.append(extra()).await, Code::UndeclaredColumn),
         (writer.append(Vec::new()).await, Code::Usage),
+        (writer.overwrite_partition(sales(&[(2, "mon")]), &[]).await, Code::Usage),
         (
             writer.overwrite_partition(sales(&[(2, "tue")]), &[("day", "mon")]).await,
             Code::Partition,
@@ -117,7 +110,7 @@ async fn the_rules_hold_and_text_stays_an_expression() {
 #[tokio::test]
 async fn a_data_frame_runs_in_its_own_context() {
     let project = project();
-    let mut session = open(&project);
+    let mut session = project.session();
     let context = SessionContext::new();
     let frame = context.sql("SELECT 7 / 2 AS id, 'mon' AS day UNION ALL SELECT 9, 'x'");
     let frame = frame.await.unwrap().filter(col("id").lt(lit(5.5))).unwrap();
@@ -159,7 +152,7 @@ async fn a_write_that_loses_is_rerun_unless_it_was_confirmed() {
     ];
     for (verdict, previews, error, left) in cases {
         let project = project();
-        let mut session = open(&project);
+        let mut session = project.session();
         session.run("INSERT INTO sales (id, day) VALUES (1, 'mon')").await.unwrap();
         let script = session.parse(Source::new("test", "DELETE FROM sales WHERE id < 5")).unwrap();
         let mut frontend = Overtaken { project: &project, verdict, seen: Vec::new() };
@@ -172,7 +165,7 @@ async fn a_write_that_loses_is_rerun_unless_it_was_confirmed() {
 #[tokio::test]
 async fn a_transaction_conflicts_with_a_change_to_what_it_read() {
     let project = project();
-    let mut session = open(&project);
+    let mut session = project.session();
     let script = "INSERT INTO sales (id, day) VALUES (1, 'mon');
         BEGIN; DECLARE top = (SELECT max(id) FROM sales)";
     session.run(script).await.unwrap();
@@ -186,7 +179,7 @@ async fn a_transaction_conflicts_with_a_change_to_what_it_read() {
 #[tokio::test]
 async fn a_cancel_stops_one_statement_and_a_dry_run_leaves_no_folder() {
     let project = project();
-    let mut session = open(&project);
+    let mut session = project.session();
     session.control().cancel();
     let insert = "INSERT INTO sales (id, day) VALUES (1, 'mon')";
     assert_eq!(session.run(insert).await.unwrap_err().code, Code::Interrupted);
@@ -199,7 +192,7 @@ async fn a_cancel_stops_one_statement_and_a_dry_run_leaves_no_folder() {
 #[test]
 fn a_session_can_move_between_threads() {
     let project = project();
-    let mut session = open(&project);
+    let mut session = project.session();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let task = runtime.spawn(async move { session.query("SELECT 1").await?.into_batches().await });
     assert_eq!(runtime.block_on(task).unwrap().unwrap()[0].num_rows(), 1);

@@ -1,7 +1,7 @@
 //! Completion and `\delete`, through the library.
 
+use writ::Session;
 use writ::diagnostic::Source;
-use writ::{Options, Session};
 
 use crate::support::Project;
 
@@ -9,8 +9,7 @@ use crate::support::Project;
 fn open() -> (Project, Session) {
     let project = Project::new();
     project.run(&["init"], "").ok();
-    let mut options = Options::default();
-    options.project.current_dir = Some(project.path().into());
+    let mut options = project.options();
     options.variables.push(("who".into(), "it's".into()));
     (project, Session::open(options).unwrap())
 }

@@ -102,6 +102,37 @@ impl Cloud {
         self.run("RESTORE t VERSION AS OF 2").fails(1, "VACUUM");
     }
 
+    fn keeps_a_catalog(&self) {
+        let script = "CREATE SCHEMA s COMMENT 'kept';
+             CREATE FUNCTION s.twice(n INT) RETURN 2 * n;
+             CREATE TABLE s.outside LOCATION '$ROOT/outside' AS SELECT 1 AS n;
+             CREATE VIEW s.doubled AS SELECT s.twice(n) AS n FROM s.outside";
+        self.run_with(self.command().arg("--run-id=first"), script).ok();
+        let again = self.run_with(self.command().arg("--run-id=first"), script).ok();
+        assert_eq!(again.stderr.matches("skipped").count(), 4, "{}", again.stderr);
+        assert_eq!(self.rows("SELECT n FROM s.doubled"), ["2"]);
+        assert_eq!(self.rows("SHOW TABLES IN s"), ["s,doubled,false", "s,outside,false"]);
+
+        let create = || self.run("CREATE VIEW s.contested AS SELECT 1").code;
+        let codes = std::thread::scope(|scope| {
+            [scope.spawn(create), scope.spawn(create)].map(|rival| rival.join().unwrap())
+        });
+        assert!(codes == [0, 1] || codes == [1, 0], "{codes:?}");
+        self.run("DROP SCHEMA s CASCADE").ok();
+        assert_eq!(self.rows("SHOW SCHEMAS"), ["default"]);
+        assert_eq!(self.rows("SELECT n FROM delta.`$ROOT/outside`"), ["1"]);
+    }
+
+    fn copies_each_file_once(&self) {
+        let copy = "COPY INTO copied FROM '$ROOT/in' FILEFORMAT = CSV;";
+        self.run(&format!("CREATE TABLE copied (id INT, p STRING); {copy}")).ok();
+        assert_eq!(self.rows(&format!("{copy} SELECT * FROM copied")), ["5,a b"]);
+        let source = "SELECT _metadata.file_name FROM read_files('$ROOT/in')";
+        assert_eq!(self.rows(source), ["a.csv"]);
+        self.run("SELECT * FROM csv.`$ROOT/in/*.tsv`").fails(1, "no file matches");
+        self.run("SELECT * FROM parquet.`$ROOT/house/main/default/copied`").fails(1, "Delta table");
+    }
+
     /// The data file is too large for one request.
     fn uploads_in_parts(&self) {
         let create = "CREATE TABLE delta.`$ROOT/large` AS
@@ -140,6 +171,8 @@ impl Cloud {
 fn s3() {
     let cloud = Cloud::s3();
     cloud.lives_a_tables_life();
+    cloud.keeps_a_catalog();
+    cloud.copies_each_file_once();
     cloud.uploads_in_parts();
     cloud.loses_no_commit_in_a_race();
 
@@ -170,6 +203,8 @@ fn s3() {
 fn azure() {
     let cloud = Cloud::azure();
     cloud.lives_a_tables_life();
+    cloud.keeps_a_catalog();
+    cloud.copies_each_file_once();
     cloud.uploads_in_parts();
     cloud.loses_no_commit_in_a_race();
 

@@ -145,13 +145,28 @@ fn a_script_leaves_the_same_rows_and_meets_the_same_refusals() {
         "BEGIN; DELETE FROM sales WHERE id = 5; COMMIT",
         "COPY INTO sales FROM 'sales.csv' FILEFORMAT = CSV",
     ] {
-        sail.run(&there, &[], unenforced).fails(1, "on a cluster");
+        let script = format!("DELETE FROM sales WHERE id = 6; {unenforced}");
+        sail.run(&there, &[], &script).fails(1, "on a cluster");
     }
     let failed = sail
         .run(&there, &[], "SELECT 1;\nSELECT no_such_function(id) FROM sales")
         .fails(1, "the server says");
     assert!(failed.stderr.contains("no_such_function(id) FROM sales"), "{}", failed.stderr);
     assert_eq!(there.rows(all), here.rows(all));
+}
+
+#[test]
+fn a_warehouse_table_may_have_maps_and_any_partition_columns() {
+    let (sail, here, there) = (Sail::start(false), Project::new(), Project::new());
+    let script =
+        "CREATE TABLE t (site STRING, id INT, tags MAP<STRING, INT>) PARTITIONED BY (site);
+        INSERT INTO t VALUES ('north', 1, map('a', 1)), ('south', 2, NULL);
+        INSERT OVERWRITE t PARTITION (site) VALUES ('south', 3, map('b', 2));
+        UPDATE t SET id = 4 WHERE site = 'north';
+        SELECT * FROM t ORDER BY id";
+    let local = here.run(&["--allow-ungoverned", "--format", "csv"], script).ok();
+    assert_eq!(sail.run(&there, &["--allow-ungoverned"], script).ok().stdout, local.stdout);
+    assert_eq!(there.rows("SELECT * FROM t ORDER BY id"), here.rows("SELECT * FROM t ORDER BY id"));
 }
 
 #[test]
@@ -173,6 +188,8 @@ fn a_table_of_the_servers_catalog_is_made_and_written_by_name() {
         creation.contains("sail") && creation.contains("delta.constraints.positive"),
         "{creation}"
     );
+    sail.run(&there, &[], "DROP SCHEMA lake.shop CASCADE").fails(1, "on a cluster");
+    sail.run(&there, &[], "ALTER TABLE sales RENAME TO other").fails(1, "writ::contradiction");
 }
 
 #[test]

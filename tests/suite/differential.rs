@@ -40,8 +40,7 @@ async fn compare(seed: u64) {
             write.with_partition_columns((seed % 2 == 1).then_some("p")).await.unwrap();
         }
     }
-    let mut options = Options::default();
-    (options.project.current_dir, options.allow_ungoverned) = (Some(project.path().into()), true);
+    let options = Options { allow_ungoverned: true, ..project.options() };
     let mut session = Session::open(options).unwrap();
     for turn in 0..9 {
         let table = open(&theirs).await;

@@ -42,9 +42,8 @@ impl Frontend for Overtaken<'_> {
 
 impl Overtaken<'_> {
     async fn run(mut self, script: &str) -> Result<(), Code> {
-        let mut options = Options::default();
-        options.project.current_dir = Some(self.project.path().into());
-        options.run_id = self.arguments.last().map(|id| id.to_string());
+        let run_id = self.arguments.last().map(|id| id.to_string());
+        let options = Options { run_id, ..self.project.options() };
         let mut session = Session::open(options).unwrap();
         let mut outcome = Ok(());
         for statement in session.parse(Source::new("script", script)).unwrap() {

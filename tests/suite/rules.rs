@@ -275,10 +275,7 @@ async fn seeded() -> Project {
 }
 
 fn open(project: &Project, dry_run: bool) -> Session {
-    let mut options = Options::default();
-    (options.project.current_dir, options.dry_run) = (Some(project.path().into()), dry_run);
-    options.fail_on_warning = true;
-    Session::open(options).unwrap()
+    Session::open(Options { dry_run, fail_on_warning: true, ..project.options() }).unwrap()
 }
 
 /// The files of the table's log.

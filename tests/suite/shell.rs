@@ -142,6 +142,9 @@ fn a_select_becomes_its_delete_and_the_delete_is_undone() {
     assert_eq!(count(&project), "8");
     assert_holds(&terminal.enter("\\undo"), &["no write to undo"]);
 
+    terminal.enter("SET n = 1; SELECT * FROM stones WHERE id = :n; SET n = 2;");
+    assert_holds(&terminal.enter("\\delete"), &["there is no SELECT"]);
+
     terminal.answer("DELETE FROM stones WHERE id = 7;", "y\r");
     project.sql("INSERT INTO stones VALUES (98, 'E', 1), (99, 'E', 1)");
     assert_holds(&terminal.enter("\\undo"), &["someone has committed"]);

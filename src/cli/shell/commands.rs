@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use writ::Reply;
 use writ::diagnostic::{Code, Diagnostic, Result, did_you_mean};
-use writ::text::{parse_name, statement_help, statement_names};
+use writ::text::{statement_help, statement_names};
 
 use super::Shell;
 use crate::cli::Exit;
@@ -115,9 +115,8 @@ fn describe(shell: &mut Shell, name: &str) -> Result<Exit> {
     if name.is_empty() {
         return tables(shell, "");
     }
-    let name = parse_name(name)?;
     shell.reload()?;
-    let rows = shell.runtime.block_on(shell.runner.borrow_mut().session.outline(&name))?;
+    let rows = shell.runtime.block_on(shell.runner.borrow_mut().session.outline(name))?;
     shell.show(Reply::Rows(rows))
 }
 

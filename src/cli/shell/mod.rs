@@ -12,7 +12,7 @@ use rustyline::error::ReadlineError;
 use tokio::runtime::Runtime;
 use writ::Statement;
 use writ::diagnostic::{Code, Diagnostic, Result, Source};
-use writ::text::{LexemeKind, Setting, StatementKind, is_complete, lexemes};
+use writ::text::{LexemeKind, is_complete, lexemes};
 
 use self::editor::Editor;
 use self::history::History;
@@ -159,19 +159,10 @@ impl Shell<'_> {
         let mut runner = self.runner.borrow_mut();
         let statements = runner.parse(vec![Source::new("<input>", text)])?;
         let exit = self.runtime.block_on(runner.run(&statements, false));
-        for statement in statements {
-            match &statement.kind {
-                StatementKind::Query(_) => {
-                    self.last_query = (exit == Exit::Done).then_some(statement)
-                }
-                // The query's names may mean other tables now.
-                StatementKind::Setting(setting)
-                    if matches!(**setting, Setting::UseCatalog(_) | Setting::UseSchema(_)) =>
-                {
-                    self.last_query = None;
-                }
-                _ => {}
-            }
+        // After a setting, the query's names and variables may stand for something else.
+        let last = statements.into_iter().rfind(|last| last.is_query() || last.is_setting());
+        if let Some(last) = last {
+            self.last_query = (last.is_query() && exit == Exit::Done).then_some(last);
         }
         Ok(exit)
     }

@@ -1,12 +1,16 @@
 //! The statements that are not writer calls, and values as literals.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 use arrow::array::{Array, ArrayRef, AsArray};
 use itertools::Itertools;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::{Zone, show_array};
 use crate::syntax::{
-    AsOf, CreateNamespace, Inspect, Name, UpkeepKind, quote_name, quote_string, to_sql,
+    Amend, Amendment, AsOf, CreateNamespace, Inspect, Name, Object, Properties, UpkeepKind,
+    quote_name, quote_string, to_sql,
 };
 use crate::types::SqlType;
 
@@ -68,8 +72,7 @@ pub fn inspection(inspect: &Inspect) -> Option<(&Name, &'static str, String)> {
 /// `CREATE CATALOG` or `CREATE SCHEMA`.
 pub fn create_namespace(kind: &str, name: &Name, create: &CreateNamespace) -> String {
     let CreateNamespace { name: _, if_not_exists, comment, location, properties } = create;
-    let properties =
-        properties.iter().map(|(key, value)| super::create::property((key, value))).join(", ");
+    let properties = pair_list(properties);
     let parts = [
         Some(format!("CREATE {kind}")),
         if_not_exists.then(|| "IF NOT EXISTS".into()),
@@ -79,6 +82,52 @@ pub fn create_namespace(kind: &str, name: &Name, create: &CreateNamespace) -> St
         (!properties.is_empty()).then(|| format!("WITH DBPROPERTIES ({properties})")),
     ];
     parts.into_iter().flatten().join(" ")
+}
+
+/// `DROP` of a catalog, schema, table, view or function.
+pub fn drop(kind: &str, name: &dyn Display, if_exists: bool) -> String {
+    format!("DROP {kind} {}{name}", if if_exists { "IF EXISTS " } else { "" })
+}
+
+/// `ALTER` or `COMMENT ON` of a catalog, schema or view. Its names are in full.
+pub fn amend(Amend { object, name, change }: &Amend) -> String {
+    let (kind, properties) = match object {
+        Object::Catalog => ("CATALOG", "DBPROPERTIES"),
+        Object::Schema => ("SCHEMA", "DBPROPERTIES"),
+        Object::View => ("VIEW", "TBLPROPERTIES"),
+    };
+    let change = match change {
+        Amendment::Comment(text) => {
+            let kind = if *object == Object::View { "TABLE" } else { kind };
+            let text = text.as_deref().map_or("NULL".into(), quote_string);
+            return format!("COMMENT ON {kind} {name} IS {text}");
+        }
+        Amendment::Owner(owner) => format!("OWNER TO {}", quote_name(owner)),
+        Amendment::SetProperties(pairs) => format!("SET {properties} ({})", pair_list(pairs)),
+        Amendment::UnsetProperties { keys, if_exists } => {
+            let keys = keys.iter().map(|key| quote_string(key)).join(", ");
+            format!("UNSET {properties} {}({keys})", if *if_exists { "IF EXISTS " } else { "" })
+        }
+        Amendment::Rename(to) => format!("RENAME TO {to}"),
+    };
+    format!("ALTER {kind} {name} {change}")
+}
+
+fn pair_list(pairs: &Properties) -> String {
+    pairs.iter().map(|(key, value)| super::create::property((key, value))).join(", ")
+}
+
+/// The statements that take a session from the settings `old` to `new`.
+pub fn settings(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<String> {
+    let reset = old.keys().filter(|key| !new.contains_key(*key));
+    let set = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    // Spark takes a value as it stands, quotes and all, unless it is in backticks.
+    let text = |text: &str| match text.chars().all(|c| c.is_ascii_alphanumeric() || c == '.') {
+        true if !text.is_empty() => text.to_string(),
+        _ => format!("`{}`", text.replace('`', "``")),
+    };
+    let set = set.map(|(key, value)| format!("SET {} = {}", text(key), text(value)));
+    reset.map(|key| format!("RESET {}", text(key))).chain(set).collect()
 }
 
 /// Each value of a column as a constant.

@@ -10,8 +10,9 @@ use crate::diagnostic::Result;
 use crate::governance;
 use crate::session::privacy::Privacy;
 use crate::session::resolver::Resolver;
+use crate::session::statements::catalog::everything_in;
 use crate::session::{Rows, Session};
-use crate::syntax::{Name, parse_name, parse_query};
+use crate::syntax::{Name, parse_name};
 use crate::types::SqlType;
 
 /// A column's name and type.
@@ -58,7 +59,8 @@ impl Session {
     }
 
     /// The columns of a table or view, with what its contract asks of each.
-    pub async fn outline(&mut self, name: &Name) -> Result<Rows> {
+    pub async fn outline(&mut self, name: &str) -> Result<Rows> {
+        let name = &parse_name(name)?;
         let columns = self.columns_of(name).await?;
         let contract = self.catalog.resolve(name).ok().and_then(|target| target.contract);
         let declared =
@@ -72,6 +74,7 @@ impl Session {
                 contract.partitions.contains(&column.name).then(|| "partition".to_owned()),
                 column.insert_only.then(|| "insert only".to_owned()),
                 column.default.as_ref().map(|default| format!("default {}", default.text)),
+                column.on_update.as_ref().map(|value| format!("on update {}", value.text)),
                 column.mask.as_ref().map(|mask| format!("mask {mask}")),
             ];
             Some(rules.into_iter().flatten().join(", "))
@@ -93,8 +96,7 @@ impl Session {
         self.catalog.refresh().await?;
         let mut resolver = Resolver::new(self, Privacy::default());
         resolver.target = self.catalog.resolve(name).ok().map(|Resolved { location, .. }| location);
-        let planned =
-            resolver.planner().draft(&parse_query(&format!("SELECT * FROM {name}"))?).await;
+        let planned = resolver.planner().draft(&everything_in(name)?).await;
         self.release_tables();
         let planned = planned?;
         let columns = planned.visible();
@@ -103,13 +105,6 @@ impl Session {
                 Ok((column.name.clone(), SqlType::from_arrow(&column.value.ty)?.to_string()))
             })
             .collect()
-    }
-
-    /// Looking at a table must not hold the next statement to the version that was seen.
-    pub(super) fn release_tables(&self) {
-        if !self.in_transaction() {
-            self.tables.unpin();
-        }
     }
 }
 

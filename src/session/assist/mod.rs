@@ -3,4 +3,5 @@
 mod complete;
 mod delete;
 mod describe;
+mod statement;
 mod undo;

@@ -2,45 +2,24 @@
 
 use super::Checker;
 use super::world::{Imagined, Known, is_unbound};
-use crate::compile::{self, Target};
+use crate::compile;
 use crate::diagnostic::{Code, Result};
+use crate::session::blank;
 use crate::session::statements::catalog::try_function;
-use crate::syntax::{CatalogChange, CreateMode, CreateView, Name};
+use crate::syntax::{
+    Amend, Amendment, CatalogChange, CreateFunction, CreateMode, CreateView, Name,
+};
 
 impl Checker {
     pub(super) async fn change(&mut self, change: &CatalogChange) -> Result<()> {
         match change {
-            CatalogChange::CreateView(view) if !is_unbound(&view.name) => {
-                let planned = self.query(&view.query).await;
-                let or_replace = CreateView { mode: CreateMode::OrReplace, ..view.clone() };
-                let name = self
-                    .session
-                    .catalog
-                    .create_view(&or_replace)
-                    .await?
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect();
-                match planned {
-                    Ok(Some(_)) => self.world.opaque_views.remove(&name),
-                    _ => self.world.opaque_views.insert(name),
-                };
-                planned.map(drop)
-            }
+            CatalogChange::CreateView(view) if !is_unbound(&view.name) => self.view(view).await,
             CatalogChange::CreateFunction(create) if !is_unbound(&create.name) => {
-                let catalog = &mut self.session.catalog;
-                let name = match catalog.create_function(create).await {
-                    Err(error) if error.code == Code::AlreadyExists => return Ok(()),
-                    created => created?.unwrap_or_else(|| create.name.clone()),
-                };
-                let Ok(Some(function)) = catalog.function(catalog.scope(), &name) else {
-                    return Ok(());
-                };
-                let imagined = Imagined::new(&self.session, &self.world);
-                let tried = try_function(&mut imagined.planner(), &name, &function).await;
-                Self::judge(&mut self.problems, &imagined, tried).map(drop)
+                self.function(create).await
             }
-            CatalogChange::CreateView(_) | CatalogChange::CreateFunction(_) => {
+            CatalogChange::CreateView(_)
+            | CatalogChange::CreateFunction(_)
+            | CatalogChange::Amend(Amend { change: Amendment::Rename(_), .. }) => {
                 self.world.has_unknown_names = true;
                 Ok(())
             }
@@ -57,22 +36,44 @@ impl Checker {
         }
     }
 
+    async fn view(&mut self, create: &CreateView) -> Result<()> {
+        let planned = self.query(&create.query).await;
+        // Whether the view is there when the script starts is for the run to find.
+        let create = self.session.catalog.completed(create).unwrap_or_else(|_| create.clone());
+        let create = CreateView { mode: CreateMode::OrReplace, ..create };
+        let name = self.session.catalog.create_view(&create).await?.unwrap_or(create.name);
+        match planned {
+            Ok(Some(_)) => self.world.opaque_views.remove(&name.to_string()),
+            _ => self.world.opaque_views.insert(name.to_string()),
+        };
+        planned.map(drop)
+    }
+
+    async fn function(&mut self, create: &CreateFunction) -> Result<()> {
+        let catalog = &mut self.session.catalog;
+        let name = match catalog.create_function(create).await {
+            Err(error) if error.code == Code::AlreadyExists => return Ok(()),
+            created => created?.unwrap_or_else(|| create.name.clone()),
+        };
+        let Ok(Some(function)) = catalog.function(catalog.scope(), &name) else { return Ok(()) };
+        let imagined = Imagined::new(&self.session, &self.world);
+        let tried = try_function(&mut imagined.planner(), &name, &function).await;
+        Self::judge(&mut self.problems, &imagined, tried).map(drop)
+    }
+
     async fn drop_table(&mut self, name: &Name, if_exists: bool) -> Result<()> {
         let Some(table) = self.target(name, self.session.catalog.resolve(name))? else {
             return Ok(());
         };
         let known = Imagined::new(&self.session, &self.world).known(&table).await;
-        let target = Target {
-            name: &table.to_string(),
-            contract: table.contract.as_deref(),
-            table: None,
-            like: None,
-        };
         if !if_exists
             || table.contract.is_some()
             || matches!(known, Some(Known::Defined(_) | Known::Opaque))
         {
-            compile::permit_overwrite(&target, &self.session.policy(&table))?;
+            compile::permit_overwrite(
+                &blank::target(&table.to_string(), &table),
+                &self.session.policy(&table),
+            )?;
         }
         self.world.written.remove(&table.location);
         self.world

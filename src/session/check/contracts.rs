@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 use super::Checker;
@@ -10,7 +10,7 @@ use super::world::Imagined;
 use crate::catalog::{Function, Resolved, Scope};
 use crate::contract::{Column, Contract, Sql};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::query::TableSource;
+use crate::session::blank;
 use crate::session::statements::catalog::try_function;
 use crate::spark;
 use crate::store::{self, Definition};
@@ -152,16 +152,9 @@ async fn meaning(
     sql: &Sql,
     wanted: Option<&SqlType>,
 ) -> Result<()> {
-    let fields = contract.columns.iter().map(|column| {
-        Field::new(&column.name, column.ty.settle(None).unwrap_or(SqlType::Void).to_arrow(), true)
-    });
     let mut planner = imagined.planner();
-    let row = planner
-        .scan(TableSource::empty(
-            contract.name.to_name(),
-            Arc::new(Schema::new(fields.collect_vec())),
-        ))
-        .await?;
+    let table = blank::table(contract.name.to_name(), &blank::declared_columns(contract));
+    let row = planner.scan(table).await?;
     let value = planner.expr(&sql.expr, &row).await?;
     let Some(wanted) = wanted.map(SqlType::to_arrow) else { return Ok(()) };
     let fits = match wanted {

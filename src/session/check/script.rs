@@ -4,16 +4,21 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
-use sqlparser::ast::Query;
+use sqlparser::ast::{Expr, Query, SelectItem, SetExpr};
 
 use super::Checker;
 use super::world::{Imagined, is_unbound};
 use crate::catalog::Scope;
+use crate::compile;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, Source};
-use crate::session::settings::Declared;
+use crate::session::settings::{Declared, Settings};
 use crate::session::statements::catalog::everything_in;
-use crate::session::{screen, script};
-use crate::syntax::{Name, Setting, Statement, StatementKind, parse_each, select_of};
+use crate::session::statements::upkeep::needs_contract;
+use crate::session::{blank, screen, script};
+use crate::syntax::{
+    ContractSource, LexemeKind, Setting, Statement, StatementKind, TransactionControl, Upkeep,
+    UpkeepKind, lexemes, parse_each, select_of,
+};
 use crate::types::{STRING, SqlType};
 
 impl Checker {
@@ -55,16 +60,25 @@ impl Checker {
             StatementKind::Explain(kind) | StatementKind::DryRun(kind) => (&**kind, false),
             kind => (kind, true),
         };
-        let result = match kind {
+        let view_drop = self.session.as_view_drop(kind);
+        let result = match view_drop.as_ref().unwrap_or(kind) {
             StatementKind::Query(query) => self.query(query).await.map(drop),
             StatementKind::Write(write) => self.write(write, lasts).await,
             StatementKind::Catalog(change) if lasts => self.change(change).await,
             StatementKind::Setting(setting) => self.setting(setting).await,
-            StatementKind::Upkeep(upkeep) => self.table(&upkeep.table).await,
-            StatementKind::CreateContract { .. } => {
+            StatementKind::Upkeep(upkeep) => self.upkeep(upkeep).await,
+            StatementKind::Transaction(control) => {
+                self.world.transaction = (*control == TransactionControl::Begin).then_some(None);
+                Ok(())
+            }
+            StatementKind::CreateContract { name: _, source } => {
+                let checked = match source {
+                    ContractSource::Query(query) => self.query(query).await.map(drop),
+                    ContractSource::Table(_) => Ok(()),
+                };
                 self.world.has_unknown_names = true;
                 self.session.options.allow_ungoverned = true;
-                Ok(())
+                checked
             }
             StatementKind::Run { path: _, variables } => {
                 self.session.settings.pass_to_notebook(variables);
@@ -75,7 +89,9 @@ impl Checker {
         self.problems.extend(result.err());
         let found = self.problems.split_off(first).into_iter();
         let found = found.filter(|problem| bound.is_some() || !is_about_a_stand_in(problem));
-        self.problems.extend(found.map(|problem| problem.within(&statement.span)));
+        let found = found.map(|problem| problem.within(&statement.span));
+        let settings = &self.session.settings;
+        self.problems.extend(found.filter(|problem| !needs_a_value(problem, settings)));
     }
 
     /// The result of planning, given what was in doubt. `None` if only a run can tell.
@@ -111,14 +127,37 @@ impl Checker {
         Ok(planned.and_then(|relation| Some(relation.visible().next()?.value.ty.clone())))
     }
 
-    async fn table(&mut self, name: &Name) -> Result<()> {
-        if is_unbound(name) {
+    async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<()> {
+        let name = &upkeep.table;
+        let Some(table) = self.target(name, self.session.catalog.resolve(name))? else {
             return Ok(());
+        };
+        if needs_contract(upkeep) {
+            let (shown, policy) = (table.to_string(), self.session.policy(&table));
+            compile::require_contract(&blank::target(&shown, &table), &policy)?;
         }
-        self.query(&everything_in(name)?).await.map(drop)
+        // A dropped table can still be restored and vacuumed.
+        let (filter, columns) = match &upkeep.kind {
+            UpkeepKind::Restore(_) | UpkeepKind::Vacuum { .. } => return Ok(()),
+            UpkeepKind::Optimize { filter, zorder_by } => (filter.clone(), &zorder_by[..]),
+            UpkeepKind::Purge { filter } => (filter.clone(), &[][..]),
+            UpkeepKind::Refresh => (None, &[][..]),
+        };
+        let mut query = everything_in(name)?;
+        if let SetExpr::Select(select) = &mut *query.body {
+            select.selection = filter;
+            let columns = columns.iter().cloned().map(Expr::Identifier);
+            select.projection.extend(columns.map(SelectItem::UnnamedExpr));
+        }
+        self.query(&query).await.map(drop)
     }
 
     async fn setting(&mut self, setting: &Setting) -> Result<()> {
+        if !matches!(setting, Setting::Declare { .. }) {
+            for name in setting.assigned_variables() {
+                self.problems.extend(self.session.settings.declared_variable(name).err());
+            }
+        }
         match setting {
             Setting::UseCatalog(name) | Setting::UseSchema(name) if is_unbound(name) => {
                 (self.world.has_unknown_names, self.world.has_unknown_scope) = (true, true);
@@ -165,4 +204,22 @@ fn is_about_a_stand_in(problem: &Diagnostic) -> bool {
             problem.code,
             Code::Variable | Code::Version | Code::TypeMismatch | Code::InvalidValue
         )
+}
+
+/// Whether a problem is at a place that takes a constant, where a variable stands: those have no value here.
+fn needs_a_value(problem: &Diagnostic, settings: &Settings) -> bool {
+    let is_of_a_constant = matches!(
+        problem.code,
+        Code::InvalidQuery | Code::InvalidValue | Code::Version | Code::Syntax
+    );
+    let text = problem.labels.first().map_or("", |label| label.span.text());
+    is_of_a_constant
+        && lexemes(text).any(|lexeme| {
+            let word = &text[lexeme.range];
+            let name = word.trim_matches([':', '$', '{', '}']);
+            match lexeme.kind {
+                LexemeKind::Variable => settings.variables.get(name).is_none(),
+                _ => settings.declared.contains_key(&word.to_lowercase()),
+            }
+        })
 }

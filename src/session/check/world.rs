@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
 use foldhash::{HashMap, HashSet};
@@ -16,13 +15,13 @@ use crate::files::Files;
 use crate::governance;
 use crate::project::Project;
 use crate::query::{Description, Planner, Source, Sources, TableSource};
-use crate::session::Session;
 use crate::session::privacy::Privacy;
 use crate::session::resolver::Resolver;
+use crate::session::{Session, blank};
 use crate::storage::Location;
 use crate::store::{Bound, Definition};
 use crate::syntax::Name;
-use crate::types::{self, STRING, SqlType};
+use crate::types::Field;
 
 /// What the statements so far have done to tables.
 #[derive(Default)]
@@ -36,6 +35,8 @@ pub struct World {
     pub has_unknown_names: bool,
     /// That was a `USE`, so a short name may stand for any table.
     pub has_unknown_scope: bool,
+    /// The open transaction's written table, if it has one yet.
+    pub transaction: Option<Option<Resolved>>,
 }
 
 impl World {
@@ -43,6 +44,7 @@ impl World {
         self.tables.retain(|_, known| !matches!(known, Known::Dropped(_) | Known::Absent));
         self.written.clear();
         self.has_unknown_scope = false;
+        self.transaction = None;
     }
 }
 
@@ -109,21 +111,13 @@ impl<'a> Imagined<'a> {
     }
 
     /// The columns of a table that is read.
-    pub async fn columns(&self, name: &Name, table: &Resolved) -> Result<Vec<(String, SqlType)>> {
+    pub async fn columns(&self, name: &Name, table: &Resolved) -> Result<Vec<Field>> {
         let is_target = self.resolver.target.as_ref() == Some(&table.location);
         let missing = || self.resolver.catalog.unknown_table(name, table);
         match (self.known(table).await, &table.contract) {
-            (Some(Known::Defined(definition)), _) => {
-                Ok(definition.columns.into_iter().map(|column| (column.name, column.ty)).collect())
-            }
+            (Some(Known::Defined(definition)), _) => Ok(blank::stored_columns(&definition)),
             (Some(Known::Dropped(_) | Known::Absent), _) if !is_target => Err(missing()),
-            (_, Some(contract)) => Ok(contract
-                .columns
-                .iter()
-                .map(|column| {
-                    (column.name.clone(), column.ty.settle(None).unwrap_or(SqlType::Void))
-                })
-                .collect()),
+            (_, Some(contract)) => Ok(blank::declared_columns(contract)),
             (None, None) if table.name.is_some() && !self.world.has_unknown_names && !is_target => {
                 let mut warning = missing().with_severity(Severity::Warning);
                 warning.message = format!(
@@ -186,14 +180,6 @@ fn is_vague(contract: &Contract) -> bool {
     contract.merge_schema || contract.columns.iter().any(|column| column.ty.settle(None).is_none())
 }
 
-fn empty(table: &Resolved, columns: impl IntoIterator<Item = Field>) -> TableSource {
-    TableSource::empty(table.to_name(), Arc::new(Schema::new(Vec::from_iter(columns))))
-}
-
-fn fields(columns: Vec<(String, SqlType)>) -> impl Iterator<Item = Field> {
-    columns.into_iter().map(|(name, ty)| Field::new(name, ty.to_arrow(), true))
-}
-
 #[async_trait]
 impl Sources for Imagined<'_> {
     async fn relation(
@@ -205,7 +191,7 @@ impl Sources for Imagined<'_> {
         Ok(match self.find(name, within)? {
             Relation::View(view) => Source::View(view),
             Relation::Table(table) => {
-                Source::Table(empty(&table, fields(self.columns(name, &table).await?)))
+                Source::Table(blank::table(table.to_name(), &self.columns(name, &table).await?))
             }
         })
     }
@@ -218,13 +204,8 @@ impl Sources for Imagined<'_> {
         within: Option<&Scope>,
     ) -> Result<TableSource> {
         let Relation::Table(table) = self.find(name, within)? else { return Err(self.give_up()) };
-        let feed = [
-            ("_change_type", STRING),
-            ("_commit_version", SqlType::BigInt.to_arrow()),
-            ("_commit_timestamp", types::timestamp()),
-        ];
-        let feed = feed.map(|(name, ty)| Field::new(name, ty, true));
-        Ok(empty(&table, fields(self.columns(name, &table).await?).chain(feed)))
+        let columns = blank::with_change_columns(self.columns(name, &table).await?);
+        Ok(blank::table(table.to_name(), &columns))
     }
 
     async fn describe(

@@ -6,6 +6,7 @@ use super::world::{Imagined, Known, is_unbound, with_likely_catalog};
 use crate::catalog::{Relation, Resolved};
 use crate::compile::{self, Policy, Target, WriterCall};
 use crate::diagnostic::{Code, Result};
+use crate::session::statements::transaction::second_table;
 use crate::session::statements::write::resolve_target;
 use crate::store::{self, Definition};
 use crate::syntax::{CreateMode, CreateSource, CreateTable, Name, Write, WriteKind};
@@ -49,6 +50,12 @@ impl Checker {
             self.world.has_unknown_names |= creates;
             return self.screen_alone(write).await;
         };
+        if let Some(written) = self.world.transaction.as_mut().filter(|_| lasts) {
+            let first = written.get_or_insert_with(|| table.clone());
+            if first.location != table.location {
+                self.problems.push(second_table(first, &table).near(write.table.span));
+            }
+        }
         let defined = self.compile(write, &table).await;
         if lasts && creates {
             self.session.catalog.register(&table).await?;
@@ -171,7 +178,7 @@ async fn model(imagined: &Imagined<'_>, write: &Write) -> Result<Option<Definiti
         .columns(name, &table)
         .await?
         .into_iter()
-        .map(|(name, ty)| store::Column::new(name, ty));
+        .map(|column| store::Column::new(column.name, column.ty));
     let partitions = table.contract.iter().flat_map(|contract| contract.partitions.clone());
     Ok(Some(Definition {
         columns: columns.collect(),

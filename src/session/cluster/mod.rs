@@ -4,6 +4,7 @@
 //! tables that are only outlines. So what is refused here is refused there. Then the names are
 //! rewritten for the other side, and the rules that need rows become queries.
 
+mod catalog;
 mod measure;
 mod outline;
 mod paper;
@@ -11,6 +12,8 @@ mod places;
 mod prepare;
 mod send;
 mod server;
+mod tables;
+mod variables;
 mod write;
 
 use std::sync::Arc;
@@ -19,10 +22,12 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 pub(super) use self::server::Server;
+use super::Options;
 use crate::catalog::Resolved;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::storage::Location;
 use crate::store::Definition;
+use crate::syntax::{StatementKind, WriteKind};
 
 /// Who the SQL is for.
 #[derive(Clone)]
@@ -37,6 +42,13 @@ impl Audience {
     fn names(&self, table: &Resolved) -> bool {
         match self {
             Audience::Server(server) => server.names(table),
+            Audience::Paper(_) => true,
+        }
+    }
+
+    fn has_catalog(&self, name: &str) -> bool {
+        match self {
+            Audience::Server(server) => server.has_catalog(name),
             Audience::Paper(_) => true,
         }
     }
@@ -59,6 +71,26 @@ impl Audience {
 }
 
 /// Refuses what rests on writ's own commits.
+pub(super) fn check_sendable(kind: &StatementKind, options: &Options) -> Result<()> {
+    Err(match kind {
+        _ if options.run_id.is_some() => {
+            refusal("`--run-id`", "make the script safe to rerun with UPSERT or REPLACE WHERE")
+        }
+        StatementKind::Explain(inner) | StatementKind::DryRun(inner) => {
+            return check_sendable(inner, options);
+        }
+        StatementKind::Transaction(_) => refusal("transactions", "write the changes as one MERGE"),
+        StatementKind::Write(write) if matches!(write.kind, WriteKind::CopyInto(_)) => refusal(
+            "COPY INTO, which keeps its own record of loaded files,",
+            &format!(
+                "load the files with `INSERT INTO {} BY NAME SELECT * FROM read_files(..)`",
+                write.table
+            ),
+        ),
+        _ => return Ok(()),
+    })
+}
+
 fn refusal(what: &str, instead: &str) -> Diagnostic {
     Diagnostic::unsupported(format_args!("{what} on a cluster")).help(instead)
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
 use async_trait::async_trait;
 use datafusion::common::ScalarValue;
 use parking_lot::Mutex;
@@ -15,10 +14,11 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::Files;
 use crate::governance::{self, Access, Privilege};
 use crate::query::{Planner, Source, Sources, TableSource};
+use crate::session::blank;
 use crate::session::resolver::Resolver;
 use crate::store::{Bound, Definition};
 use crate::syntax::Name;
-use crate::types::same_name;
+use crate::types::{Field, same_name};
 
 pub struct Outlines {
     pub resolver: Resolver,
@@ -39,7 +39,7 @@ impl Outlines {
     }
 
     pub fn planner(&self) -> Planner<'_> {
-        Planner::new(self, self.resolver.planner().env().clone())
+        Planner::new(self, self.resolver.env.clone())
     }
 
     /// The definition of a table of the other side's catalog, if it is there or can be taken to be.
@@ -51,6 +51,20 @@ impl Outlines {
             (None, Some(contract)) if is_presumed => compile::outline(contract).map(Some),
             (known, _) => Ok(known),
         }
+    }
+
+    /// A table of the other side's catalog, under its contract's grants and masks.
+    fn source(&self, table: &Resolved, columns: &[Field]) -> Result<TableSource> {
+        let mut source = blank::table(table.to_name(), columns);
+        // Nobody knows who will run a printed script.
+        if let Audience::Server(_) = self.audience {
+            let (contract, project) = (table.contract.as_deref(), self.resolver.catalog.project());
+            let access = Access::in_force(contract, None)?;
+            access.require(Privilege::Select, project.principal(), &table.to_string())?;
+            source.masks =
+                self.resolver.with_functions(table, governance::masks(contract, None)?)?;
+        }
+        Ok(source)
     }
 
     /// The table that a name stands for, if it is one of the other side's catalog.
@@ -83,35 +97,25 @@ impl Sources for Outlines {
                 return Err(self.resolver.catalog.unknown_table(name, &table).near(name.span));
             }
         };
-        let fields = definition
-            .columns
-            .iter()
-            .map(|column| Field::new(&column.name, column.ty.to_arrow(), true));
-        let mut source =
-            TableSource::empty(table.to_name(), Arc::new(Schema::new(fields.collect::<Vec<_>>())));
-        // Nobody knows who will run a printed script.
-        if let Audience::Server(_) = self.audience {
-            let (contract, principal) =
-                (table.contract.as_deref(), self.resolver.catalog.project().principal());
-            Access::in_force(contract, None)?.require(
-                Privilege::Select,
-                principal,
-                &table.to_string(),
-            )?;
-            source.masks =
-                self.resolver.with_functions(&table, governance::masks(contract, None)?)?;
-        }
-        Ok(Source::Table(source))
+        self.source(&table, &blank::stored_columns(&definition)).map(Source::Table)
     }
 
     async fn changes(
         &self,
-        _: &Name,
+        name: &Name,
         _: Bound,
         _: Option<Bound>,
-        _: Option<&Scope>,
+        within: Option<&Scope>,
     ) -> Result<TableSource> {
-        Err(refusal("a write from `table_changes`", "run the statement without `--engine`"))
+        let Some(table) = self.named(name, within)?.filter(|_| self.audience.is_databricks())
+        else {
+            return Err(no_change_feed());
+        };
+        let definition = match self.definition(&table).await? {
+            Some(definition) => definition,
+            None => self.resolver.open(name, table.clone()).await?.snapshot.definition().clone(),
+        };
+        self.source(&table, &blank::with_change_columns(blank::stored_columns(&definition)))
     }
 
     async fn function(&self, name: &Name, within: Option<&Scope>) -> Result<Option<Arc<Function>>> {
@@ -146,4 +150,8 @@ impl Sources for Outlines {
         self.variables.lock().insert(name.to_lowercase());
         Some(value)
     }
+}
+
+pub fn no_change_feed() -> Diagnostic {
+    refusal("`table_changes` outside Databricks", "run the statement without `--engine`")
 }

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::prepare::Prepared;
-use super::{Audience, refusal};
+use super::{Audience, check_sendable, refusal};
 use crate::catalog::Resolved;
 use crate::compile::{self, Action, Replaced, WriterCall};
 use crate::contract::{Call, Limits};
@@ -17,8 +17,7 @@ use crate::remote::sql::{self, Table};
 use crate::session::{Frontend, Options, Reply, Run, Session};
 use crate::store::Definition;
 use crate::syntax::{
-    CatalogChange, CreateMode, Inspect, Setting, Statement, StatementKind, Write, WriteKind,
-    has_subquery, quote_string,
+    CatalogChange, CreateMode, Inspect, Statement, StatementKind, Write, WriteKind,
 };
 
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
@@ -61,6 +60,7 @@ impl Run<'_> {
     async fn print(&mut self, audience: &Audience) -> Result<Vec<String>> {
         self.session.catalog.refresh().await?;
         let kind = &self.statement.kind;
+        check_sendable(kind, &self.session.options)?;
         if let Some(statement) = self.table_statement(kind, audience)? {
             if let (StatementKind::Catalog(change), Audience::Paper(defined)) = (kind, audience)
                 && let CatalogChange::DropTable { name, .. }
@@ -73,31 +73,15 @@ impl Run<'_> {
         match kind {
             StatementKind::Query(query) => self.query_for(query, audience).await,
             StatementKind::Write(write) => self.print_write(write, audience).await,
-            StatementKind::Catalog(change) => self.print_catalog_change(change, audience).await,
-            StatementKind::Setting(setting) if takes_rows(setting) => Err(refusal(
-                "a variable that is set from a query",
-                "write the query where the variable is used",
-            )),
-            // Names are printed in full, and variables as their values.
-            StatementKind::Setting(_) | StatementKind::Run { .. } => {
-                let zone = self.session.settings.zone.to_string();
-                let shows = matches!(kind, StatementKind::Setting(setting) if matches!(**setting, Setting::Show { .. }));
-                self.dispatch().await?;
-                let changed =
-                    Some(self.session.settings.zone.to_string()).filter(|now| *now != zone);
-                let changed = changed.map(|zone| format!("SET TIME ZONE {}", quote_string(&zone)));
-                Ok(changed
-                    .into_iter()
-                    .chain(shows.then(|| self.statement.span.text().to_string()))
-                    .collect())
+            StatementKind::Catalog(change) => {
+                Ok(Vec::from_iter(self.print_catalog_change(change, audience).await?))
             }
+            StatementKind::Setting(setting) => self.print_setting(setting, audience).await,
+            StatementKind::Run { .. } => self.perform(kind).await.map(|_| Vec::new()),
             StatementKind::Inspect(inspect)
                 if !matches!(**inspect, Inspect::Contract(_) | Inspect::Query(_)) =>
             {
-                Ok(vec![self.statement.span.text().to_string()])
-            }
-            StatementKind::Transaction(_) => {
-                Err(refusal("transactions", "write the changes as one MERGE"))
+                Ok(vec![self.statement.for_history(false)])
             }
             _ => Err(refusal(
                 "this statement, which is writ's own,",
@@ -174,99 +158,6 @@ impl Run<'_> {
             }
         });
         Ok(statements)
-    }
-
-    async fn print_catalog_change(
-        &mut self,
-        change: &CatalogChange,
-        audience: &Audience,
-    ) -> Result<Vec<String>> {
-        let catalog = &mut self.session.catalog;
-        let drop = |kind: &str, name: &dyn std::fmt::Display, if_exists: bool, cascade: bool| {
-            format!(
-                "DROP {kind} {}{name}{}",
-                if if_exists { "IF EXISTS " } else { "" },
-                if cascade { " CASCADE" } else { "" }
-            )
-        };
-        let verb = |mode| match mode {
-            CreateMode::Create => "CREATE VIEW",
-            CreateMode::IfNotExists => "CREATE VIEW IF NOT EXISTS",
-            CreateMode::OrReplace | CreateMode::Replace => "CREATE OR REPLACE VIEW",
-        };
-        // Views and functions are put in line where they are used, so only stored ones are printed.
-        Ok(Vec::from_iter(match change {
-            CatalogChange::CreateCatalog(create) => {
-                Some(sql::other::create_namespace("CATALOG", &create.name, create))
-            }
-            CatalogChange::CreateSchema(create) => {
-                let name = crate::syntax::Name::new(catalog.scope().qualify_schema(&create.name)?);
-                Some(sql::other::create_namespace("SCHEMA", &name, create))
-            }
-            CatalogChange::CreateView(create) => {
-                let name = catalog.scope().qualify(&create.name)?;
-                let query =
-                    self.query_for(&create.query, audience).await?.pop().unwrap_or_default();
-                self.session.catalog.create_view(create).await?;
-                let columns = create
-                    .columns
-                    .iter()
-                    .map(|(name, _)| crate::syntax::quote_name(&name.value))
-                    .join(", ");
-                let columns = if columns.is_empty() { columns } else { format!(" ({columns})") };
-                let comment = create
-                    .comment
-                    .as_ref()
-                    .map(|text| format!(" COMMENT {}", quote_string(text)))
-                    .unwrap_or_default();
-                (!create.temporary)
-                    .then(|| format!("{} {name}{columns}{comment} AS {query}", verb(create.mode)))
-            }
-            CatalogChange::CreateFunction(create) => {
-                catalog.create_function(create).await?;
-                let function =
-                    catalog.function(catalog.scope(), &create.name)?.filter(|_| !create.temporary);
-                function
-                    .map(|function| function.to_sql().replacen("CREATE", "CREATE OR REPLACE", 1))
-            }
-            CatalogChange::DropCatalog { name, if_exists, cascade } => {
-                Some(drop("CATALOG", name, *if_exists, *cascade))
-            }
-            CatalogChange::DropSchema { name, if_exists, cascade: false } => Some(drop(
-                "SCHEMA",
-                &crate::syntax::Name::new(catalog.scope().qualify_schema(name)?),
-                *if_exists,
-                false,
-            )),
-            CatalogChange::DropView { name, if_exists } => {
-                let is_stored = !catalog.is_temporary_view(name.last());
-                let full = catalog.scope().qualify(name)?;
-                catalog.drop_view(name).await?;
-                is_stored.then(|| drop("VIEW", &full, *if_exists, false))
-            }
-            CatalogChange::DropFunction { name, if_exists, temporary } => {
-                let full = catalog.scope().qualify(name)?;
-                catalog.drop_function(name, *temporary).await?;
-                (!temporary).then(|| drop("FUNCTION", &full, *if_exists, false))
-            }
-            _ => {
-                return Err(refusal(
-                    "this statement, whose tables cannot be checked here,",
-                    "drop the tables one by one",
-                ));
-            }
-        }))
-    }
-}
-
-/// Whether a variable's value may depend on data, which is not at hand.
-fn takes_rows(setting: &Setting) -> bool {
-    match setting {
-        Setting::Declare { default, .. } => default.iter().any(has_subquery),
-        Setting::SetVariables(values) => {
-            values.iter().flat_map(|(_, value)| value).any(has_subquery)
-        }
-        other => matches!(other, Setting::SetVariablesFrom { .. }),
     }
 }
 

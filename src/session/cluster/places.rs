@@ -1,21 +1,24 @@
 //! How the other side reaches the tables, files and variables that a statement reads.
 
+use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use itertools::Itertools;
-use sqlparser::ast::{Ident, ObjectName, Query, TableFactor};
+use sqlparser::ast::{Expr, Ident, ObjectName, Query, TableFactor};
 
-use super::outline::Outlines;
+use super::outline::{Outlines, no_change_feed};
 use super::{Audience, Server, refusal};
 use crate::catalog::Resolved;
+use crate::compile;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::governance;
+use crate::governance::{self, Access, Privilege};
 use crate::query::{Planner, Relation, Sources};
 use crate::remote::effect::widened;
 use crate::remote::rewrite::{Leaf, Rewriter};
 use crate::remote::sql::{self, files::FileRead};
 use crate::session::Run;
 use crate::store::Definition;
-use crate::syntax::{parse_expr, quote_name, quote_string, to_sql};
+use crate::syntax::{Name, parse_expr, quote_name, quote_string, to_sql};
+use crate::types::same_name;
 
 /// The most that is read here and sent along, which stays within what servers take in one message.
 const MAX_UPLOAD: usize = 64 << 20;
@@ -59,6 +62,20 @@ impl Run<'_> {
         Ok(statements)
     }
 
+    /// An expression as a reader of the printed script can run it.
+    pub(super) async fn expression_for(
+        &mut self,
+        expr: &Expr,
+        audience: &Audience,
+    ) -> Result<Expr> {
+        let outlines = Outlines::new(self.resolver(), audience);
+        let (mut expr, scope) = (expr.clone(), outlines.resolver.catalog.scope());
+        let rewrite = |rewriter: &mut Rewriter, expr: &mut Expr| rewriter.rewrite(expr, scope);
+        self.localise(&outlines, &mut outlines.planner(), &mut expr, Purpose::Show, &rewrite)
+            .await?;
+        Ok(expr)
+    }
+
     /// Rewrites a node for the other side, and gives the statements that have to run ahead of it.
     pub(super) async fn localise<T: Clone>(
         &mut self,
@@ -92,6 +109,10 @@ impl Run<'_> {
             |_| places.next().ok_or_else(|| Diagnostic::internal("a rewrite met a new table"));
         with_rewriter(outlines, &mut next, |rewriter| rewrite(rewriter, node))?;
         self.warn_of_files(&outlines.resolver)?;
+        // A printed script declares its variables itself.
+        if let Audience::Paper(_) = outlines.audience {
+            return Ok(Vec::new());
+        }
         let variables = outlines.variables.lock().clone();
         variables.iter().map(|name| self.declaration(outlines, name)).collect()
     }
@@ -124,7 +145,7 @@ impl Run<'_> {
                 .filter(|_| outlines.resolver.target.as_ref() == Some(&table.location));
             let contract = contract
                 .ok_or_else(|| outlines.resolver.catalog.unknown_table(&table.to_name(), table))?;
-            return Ok(widened("", None, &crate::compile::outline(contract)?));
+            return Ok(widened("", None, &compile::outline(contract)?));
         };
         if let TableFactor::Table { name, .. } = &mut factor {
             *name = ObjectName::from(vec![Ident::new(address)]);
@@ -158,8 +179,8 @@ impl Run<'_> {
         let contract = table.contract.as_deref();
         self.privacy.note(contract, Some(&definition))?;
         let principal = outlines.resolver.catalog.project().principal();
-        governance::Access::in_force(contract, Some(&definition))?.require(
-            governance::Privilege::Select,
+        Access::in_force(contract, Some(&definition))?.require(
+            Privilege::Select,
             principal,
             &table.to_string(),
         )?;
@@ -200,7 +221,7 @@ impl Run<'_> {
             if let (true, Ok(_), Ok(path)) =
                 (read.is_plain_parquet(), &relation, server.reach(&location))
             {
-                return Ok(crate::syntax::Name::new(["parquet", &path]).to_string());
+                return Ok(Name::new(["parquet", &path]).to_string());
             }
         }
         let view = format!("writ_rows_{ordinal}");
@@ -209,8 +230,7 @@ impl Run<'_> {
     }
 
     async fn upload(&mut self, server: &Server, view: &str, rows: &Relation) -> Result<()> {
-        let (mut batches, mut size) =
-            (vec![arrow::array::RecordBatch::new_empty(rows.schema())], 0);
+        let (mut batches, mut size) = (vec![RecordBatch::new_empty(rows.schema())], 0);
         let mut stream = self.session.engine.stream(rows).await?;
         while let Some(batch) = stream.try_next().await? {
             size += batch.get_array_memory_size();
@@ -259,13 +279,12 @@ fn masked(
     let mut items = Vec::new();
     for column in &definition.columns {
         let name = quote_name(&column.name);
-        let value =
-            match masks.iter().find(|mask| crate::types::same_name(&mask.column, &column.name)) {
-                None => name.clone(),
-                Some(mask) if mask.function.is_some() => format!("{}({name})", mask.name),
-                // The planner has refused a query that reads it.
-                Some(_) => "NULL".into(),
-            };
+        let value = match masks.iter().find(|mask| same_name(&mask.column, &column.name)) {
+            None => name.clone(),
+            Some(mask) if mask.function.is_some() => format!("{}({name})", mask.name),
+            // The planner has refused a query that reads it.
+            Some(_) => "NULL".into(),
+        };
         let mut value = parse_expr(&format!("CAST({value} AS {})", sql::plain_type(&column.ty)))?;
         let mut no_table = |_| Err(Diagnostic::internal("a mask reads a table"));
         with_rewriter(outlines, &mut no_table, |rewriter| {
@@ -284,6 +303,6 @@ fn changes_place(audience: &Audience, table: &Resolved, factor: &TableFactor) ->
             let bounds = args.args.iter().skip(1).map(to_sql).join(", ");
             Ok(format!("table_changes({}, {bounds})", quote_string(&table.to_string())))
         }
-        _ => Err(refusal("`table_changes` outside Databricks", "run the query without `--engine`")),
+        _ => Err(no_change_feed()),
     }
 }

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
+use super::Audience;
+use super::catalog::replacing;
 use super::outline::Outlines;
 use super::places::Purpose;
-use super::{Audience, refusal};
 use crate::catalog::{Function, Resolved};
 use crate::compile::{self, Target, WriterCall};
 use crate::contract::TableName;
@@ -13,7 +14,7 @@ use crate::governance::{self, Access};
 use crate::remote::rewrite::Rewriter;
 use crate::session::Run;
 use crate::session::run::Writable;
-use crate::store::{Column, Definition, Transaction};
+use crate::store::{Column, Definition, Transaction, stored_property};
 use crate::syntax::{AlterTable, ColumnChange, CreateSource, CreateTable, Name, Write, WriteKind};
 use crate::writer;
 
@@ -33,16 +34,6 @@ impl Run<'_> {
         mut outline: Option<Definition>,
         audience: &Audience,
     ) -> Result<Prepared> {
-        if let WriteKind::CopyInto(_) = write.kind {
-            let instead = format!(
-                "load the files with `INSERT INTO {} BY NAME SELECT * FROM read_files(..)`",
-                write.table
-            );
-            return Err(refusal(
-                "COPY INTO, which keeps its own record of loaded files,",
-                &instead,
-            ));
-        }
         if audience.names(&target) {
             outline.iter_mut().try_for_each(|outline| presume(&write.kind, outline))?;
             self.stand_in(&target, outline).await?;
@@ -106,10 +97,7 @@ impl Run<'_> {
             };
             let name = scope.qualify(&function.name)?;
             let function = Function { name: name.to_name(), ..(*function).clone() };
-            needed.extend([
-                schema_of(&name),
-                function.to_sql().replacen("CREATE", "CREATE OR REPLACE", 1),
-            ]);
+            needed.extend([schema_of(&name), replacing(&function)]);
             if let Some(at) = call.definition.position(&mask.column) {
                 governance::record_mask(&mut call.definition.columns[at], Some(&name.to_string()));
             }
@@ -151,7 +139,7 @@ fn presume(write: &WriteKind, table: &mut Definition) -> Result<()> {
         WriteKind::Alter(AlterTable::UnsetProperties { keys, if_exists: _ }) => {
             for key in keys {
                 let values = ["false", "1", "interval 1 day", "none"]
-                    .map(|value| crate::store::stored_property(key, value));
+                    .map(|value| stored_property(key, value));
                 values
                     .into_iter()
                     .flatten()

@@ -7,13 +7,10 @@ use itertools::Itertools;
 
 use super::prepare::Prepared;
 use super::{Audience, Server, refusal};
-use crate::catalog::Resolved;
-use crate::compile;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::governance::{self, Privilege};
-use crate::remote::sql;
+use crate::diagnostic::Result;
+use crate::remote;
 use crate::session::{Reply, Rows, Run};
-use crate::syntax::{CatalogChange, Name, StatementKind, UpkeepKind};
+use crate::syntax::{CatalogChange, CreateView, StatementKind};
 
 impl Run<'_> {
     /// Runs a statement on the server. `None` leaves it to this machine: it needs no rows, or only the project.
@@ -22,46 +19,61 @@ impl Run<'_> {
         server: &Arc<Server>,
         kind: &StatementKind,
     ) -> Result<Option<Reply>> {
-        if self.session.options.run_id.is_some() {
-            return Err(refusal(
-                "`--run-id`",
-                "make the script safe to rerun with UPSERT or REPLACE WHERE",
-            ));
-        }
-        server.prepare(self.session.settings.zone).await?;
+        server.prepare(&self.session.settings).await?;
         let audience = Audience::Server(server.clone());
-        let statements = match kind {
-            StatementKind::Query(query) => self.query_for(query, &audience).await?,
+        match kind {
+            StatementKind::Query(query) => {
+                return fetch(server, &self.query_for(query, &audience).await?).await.map(Some);
+            }
             StatementKind::Write(write) => return self.send_write(server, write).await,
-            StatementKind::Transaction(_) => {
-                return Err(refusal("transactions", "write the changes as one MERGE"));
-            }
             StatementKind::Explain(explained) => return self.explain_on(server, explained).await,
-            StatementKind::Catalog(change)
-                if let CatalogChange::CreateView(view) = &**change
-                    && !self.trial =>
-            {
-                self.query_for(&view.query, &audience).await?;
-                self.session.catalog.create_view(view).await?;
-                return Ok(Some(Reply::Done(None)));
-            }
-            other => match self.table_statement(other, &audience)? {
-                Some(_) if self.dry_run && !matches!(other, StatementKind::Inspect(_)) => {
-                    return Err(refusal("a dry run of this statement", "run it without DRY RUN"));
+            StatementKind::Catalog(change) => match &**change {
+                CatalogChange::CreateView(view) if !self.trial => {
+                    return self.keep_view(view, &audience).await.map(Some);
                 }
-                Some(statement) => vec![statement],
-                None => return Ok(None),
+                other => self.refuse_dropping_theirs(other, &audience)?,
             },
-        };
-        let Some((last, preamble)) = statements.split_last() else { return Ok(None) };
-        self.send_all(server, preamble).await?;
-        if !matches!(kind, StatementKind::Query(_) | StatementKind::Inspect(_)) {
-            self.send_once(server, last).await?;
-            return Ok(Some(Reply::Done(None)));
+            _ => {}
         }
-        let mut batches = server.connection.sql(last);
-        let Some(first) = batches.try_next().await? else { return Ok(Some(Reply::Done(None))) };
-        Ok(Some(Reply::Rows(Rows::new(first.schema(), stream::iter([Ok(first)]).chain(batches)))))
+        let Some(statement) = self.table_statement(kind, &audience)? else { return Ok(None) };
+        if let StatementKind::Inspect(_) = kind {
+            return fetch(server, &[statement]).await.map(Some);
+        }
+        if self.dry_run {
+            return Err(refusal("a dry run of this statement", "run it without DRY RUN"));
+        }
+        self.send_once(server, &statement).await?;
+        Ok(Some(Reply::Done(Some(format!("the server ran {statement}")))))
+    }
+
+    /// A view stays in the project's catalog, though only the server may be able to read it.
+    async fn keep_view(&mut self, create: &CreateView, audience: &Audience) -> Result<Reply> {
+        let create = self.session.catalog.completed(create)?;
+        if !create.temporary && !self.is_free_of_tables(&create.name, create.mode).await? {
+            return Ok(Reply::Done(None));
+        }
+        self.query_for(&create.query, audience).await?;
+        let created = self.session.catalog.create_view(&create).await?;
+        let is_stored = !create.temporary && !self.dry_run;
+        Ok(Reply::Done(
+            created.filter(|_| is_stored).map(|name| format!("created the view {name}")),
+        ))
+    }
+
+    /// Dropping a namespace here would leave the server's tables in it, and say that they were gone.
+    fn refuse_dropping_theirs(&self, change: &CatalogChange, audience: &Audience) -> Result<()> {
+        let catalog = match change {
+            CatalogChange::DropCatalog { name, .. } => name.last().to_string(),
+            CatalogChange::DropSchema { name, .. } => {
+                let [catalog, _] = self.session.catalog.scope().qualify_schema(name)?;
+                catalog
+            }
+            _ => return Ok(()),
+        };
+        match audience.has_catalog(&catalog) {
+            true => Err(refusal("dropping a catalog or schema", "drop its tables one by one")),
+            false => Ok(()),
+        }
     }
 
     async fn explain_on(
@@ -71,111 +83,29 @@ impl Run<'_> {
     ) -> Result<Option<Reply>> {
         let audience = Audience::Server(server.clone());
         let text = match explained {
-            StatementKind::Query(query) => self
-                .query_for(query, &audience)
-                .await?
-                .iter()
-                .map(|sql| format!("{sql};"))
-                .join("\n"),
+            StatementKind::Query(query) => {
+                let statements = self.query_for(query, &audience).await?;
+                statements.iter().map(|sql| format!("{sql};")).join("\n")
+            }
             StatementKind::Write(write) => {
                 let target = self.resolve_target(write)?;
                 let outline =
                     if server.names(&target) { server.definition(&target).await? } else { None };
                 let Prepared { call, writable, preamble: _ } =
                     self.prepare(write, target, outline, &audience).await?;
-                crate::remote::explain(&call, &writable.as_target())
+                remote::explain(&call, &writable.as_target())
             }
             _ => return Ok(None),
         };
         Ok(Some(Reply::Text(text)))
     }
+}
 
-    /// The SQL of a statement that drops, tends or describes a table of the other side's catalog.
-    pub(super) fn table_statement(
-        &self,
-        kind: &StatementKind,
-        audience: &Audience,
-    ) -> Result<Option<String>> {
-        let named = |name: &Name| match self
-            .session
-            .catalog
-            .relation(self.session.catalog.scope(), name)?
-        {
-            crate::catalog::Relation::Table(table) if audience.names(&table) => {
-                Ok::<_, Diagnostic>(Some(table))
-            }
-            _ => Ok(None),
-        };
-        // These cannot be counted beforehand.
-        let permit = |table: &Resolved, what: &str| match &table.contract {
-            Some(contract)
-                if contract.limits != Default::default()
-                    && !self.session.options.overrides.limits =>
-            {
-                Err(refusal(
-                    &format!("{what} of a table with limits"),
-                    "for a repair, pass `--override limits`",
-                ))
-            }
-            _ => Ok(()),
-        };
-        let rule = |table: &Resolved,
-                    rule: fn(&compile::Target, &compile::Policy) -> Result<()>| {
-            let (name, contract) = (table.to_string(), table.contract.as_deref());
-            if let Audience::Server(_) = audience {
-                governance::Access::in_force(contract, None)?.require(
-                    Privilege::Modify,
-                    self.session.project().principal(),
-                    &name,
-                )?;
-            }
-            rule(
-                &compile::Target { name: &name, contract, table: None, like: None },
-                &self.session.policy(table),
-            )
-        };
-        Ok(Some(match kind {
-            StatementKind::Inspect(inspect) => {
-                let Some((name, before, after)) = sql::other::inspection(inspect) else {
-                    return Ok(None);
-                };
-                let Some(table) = named(name)? else { return Ok(None) };
-                format!("{before} {table}{after}")
-            }
-            StatementKind::Upkeep(upkeep) => {
-                let Some(table) = named(&upkeep.table)? else { return Ok(None) };
-                if upkeep.kind != UpkeepKind::Refresh {
-                    rule(&table, compile::require_contract)?;
-                }
-                if let UpkeepKind::Restore(_) = upkeep.kind {
-                    permit(&table, "RESTORE")?;
-                }
-                sql::other::upkeep(&table.to_string(), &upkeep.kind)
-            }
-            StatementKind::Catalog(change) => {
-                let (CatalogChange::DropTable { name, .. }
-                | CatalogChange::UndropTable(name)
-                | CatalogChange::RenameTable { from: name, .. }) = &**change
-                else {
-                    return Ok(None);
-                };
-                let Some(table) = named(name)? else { return Ok(None) };
-                rule(&table, compile::permit_overwrite)?;
-                match &**change {
-                    CatalogChange::DropTable { if_exists, name: _ } => {
-                        permit(&table, "DROP TABLE")?;
-                        format!("DROP TABLE {}{table}", if *if_exists { "IF EXISTS " } else { "" })
-                    }
-                    CatalogChange::RenameTable { to, from: _ } => {
-                        format!(
-                            "ALTER TABLE {table} RENAME TO {}",
-                            self.session.catalog.renamed(&table, to)?
-                        )
-                    }
-                    _ => format!("UNDROP TABLE {table}"),
-                }
-            }
-            _ => return Ok(None),
-        }))
-    }
+/// The rows of the last of these statements.
+async fn fetch(server: &Server, statements: &[String]) -> Result<Reply> {
+    let Some((last, preamble)) = statements.split_last() else { return Ok(Reply::Done(None)) };
+    server.send_all(preamble).await?;
+    let mut batches = server.connection.sql(last);
+    let Some(first) = batches.try_next().await? else { return Ok(Reply::Done(None)) };
+    Ok(Reply::Rows(Rows::new(first.schema(), stream::iter([Ok(first)]).chain(batches))))
 }

@@ -1,5 +1,6 @@
 //! What a session knows of its server: which kind it is, its catalogs, and their tables.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, OnceLock};
 
@@ -12,11 +13,12 @@ use super::refusal;
 use crate::catalog::Resolved;
 use crate::diagnostic::{Code, Diagnostic, Result, SampleRows};
 use crate::remote::connect::Connection;
-use crate::remote::sql::{self, Table};
+use crate::remote::sql;
+use crate::session::settings::Settings;
 use crate::spark::{Zone, show_array};
 use crate::storage::Location;
 use crate::store::{Column, Definition, stored_property};
-use crate::syntax::{Name, quote_name};
+use crate::syntax::{Name, quote_name, quote_string};
 use crate::types::{SqlType, same_name};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,8 @@ pub(in crate::session) struct Server {
     registered: Mutex<HashSet<String>>,
     /// The time zone that the server has been given.
     zone: Mutex<Option<String>>,
+    /// The script's own settings that it has been given.
+    settings: Mutex<BTreeMap<String, String>>,
 }
 
 struct Greeting {
@@ -48,12 +52,13 @@ impl Server {
             greeting: OnceLock::new(),
             registered: Mutex::default(),
             zone: Mutex::default(),
+            settings: Mutex::default(),
         }))
     }
 
     /// Connects if need be, and brings the server's settings in line with the session's.
-    pub async fn prepare(&self, zone: Zone) -> Result<()> {
-        let zone = zone.to_string();
+    pub async fn prepare(&self, settings: &Settings) -> Result<()> {
+        let zone = settings.zone.to_string();
         if self.zone.lock().as_ref() != Some(&zone) {
             self.connection
                 .configure(&[
@@ -74,6 +79,12 @@ impl Server {
             // Sail's own catalog is forgotten with the session.
             let catalogs = catalogs.filter(|name| kind != Kind::Sail || name != "sail").collect();
             _ = self.greeting.set(Greeting { kind, catalogs });
+        }
+        // Sail has none of them.
+        if self.kind() != Kind::Sail {
+            let (given, wanted) = (self.settings.lock().clone(), settings.for_cluster());
+            self.send_all(&sql::other::settings(&given, &wanted)).await?;
+            *self.settings.lock() = wanted;
         }
         Ok(())
     }
@@ -98,8 +109,12 @@ impl Server {
 
     /// Whether the server has this table's catalog.
     pub fn names(&self, table: &Resolved) -> bool {
-        let (Some(greeting), Some(name)) = (self.greeting.get(), &table.name) else { return false };
-        greeting.catalogs.iter().any(|catalog| same_name(catalog, &name.catalog))
+        table.name.as_ref().is_some_and(|name| self.has_catalog(&name.catalog))
+    }
+
+    pub fn has_catalog(&self, name: &str) -> bool {
+        let mut catalogs = self.greeting.get().into_iter().flat_map(|greeting| &greeting.catalogs);
+        catalogs.any(|catalog| same_name(catalog, name))
     }
 
     /// Keeps a statement that runs here from taking a warehouse table for the server's of that name.
@@ -118,11 +133,20 @@ impl Server {
     pub async fn close(&self) {
         self.connection.close().await;
         self.registered.lock().clear();
+        self.settings.lock().clear();
         *self.zone.lock() = None;
     }
 
     pub async fn batches(&self, sql: &str) -> Result<Vec<RecordBatch>> {
         self.connection.sql(sql).try_collect().await
+    }
+
+    /// Sends statements that can be sent again.
+    pub async fn send_all(&self, statements: &[String]) -> Result<()> {
+        for statement in statements {
+            self.batches(statement).await?;
+        }
+        Ok(())
     }
 
     /// A small result, as text.
@@ -216,27 +240,20 @@ impl Server {
         if self.kind() != Kind::Sail {
             return Ok(Name::new(["delta", &location]).to_string());
         }
-        // Sail inserts by name alone, and keeps the columns that a name first had.
-        let columns = definition.columns.iter().map(|column| Column {
-            nullable: column.nullable,
-            ..Column::new(&column.name, column.ty.clone())
-        });
-        let shape = Definition {
-            columns: columns.collect(),
-            partitions: definition.partitions.clone(),
-            ..Definition::default()
-        };
+        // Sail inserts into a named table alone, and keeps the columns that a name first had.
         let schema = format!("writ_{:016x}", fingerprint((&location, format!("{definition:?}"))));
         let name = format!(
             "{schema}.{}",
             quote_name(table.name.as_ref().map_or("path", |name| &name.name))
         );
         if !self.registered.lock().contains(&name) {
-            self.batches(&format!("CREATE SCHEMA IF NOT EXISTS {schema}")).await?;
-            let table = Table { name: &name, location: Some(&location), before: None };
-            for statement in sql::with_columns("CREATE TABLE IF NOT EXISTS", &table, &shape) {
-                self.batches(&statement).await?;
-            }
+            // With a list of columns, Sail would refuse maps, and most partition columns.
+            let location = quote_string(&location);
+            self.send_all(&[
+                format!("CREATE SCHEMA IF NOT EXISTS {schema}"),
+                format!("CREATE TABLE IF NOT EXISTS {name} USING DELTA LOCATION {location}"),
+            ])
+            .await?;
             self.registered.lock().insert(name.clone());
         }
         Ok(name)

@@ -44,9 +44,9 @@ impl Run<'_> {
         // Whatever the server may have done, it is not asked to do it again.
         self.may_rerun = false;
         let outline = if is_named { server.definition(&target).await? } else { None };
-        let Prepared { mut call, writable, preamble } =
+        let Prepared { call, writable, preamble } =
             self.prepare(write, target, outline, &audience).await?;
-        self.send_all(server, &preamble).await?;
+        server.send_all(&preamble).await?;
 
         let before = writable.as_target().live();
         let address = match before {
@@ -61,45 +61,49 @@ impl Run<'_> {
         let Some(counts) = self.rehearse_on(server, &call, &effect, &writable).await? else {
             return Ok(Some(Reply::Done(Some(format!("{}: left as it was", writable.name)))));
         };
-        let Counts { inserted, updated, deleted, lost: _ } = counts;
-        let changes_rows = inserted + updated + deleted > 0;
-        let (table, name) = (writable.name.clone(), call.name().to_string());
-        let version = writable.version.filter(|_| !is_named);
-        let mut outcome = Outcome {
-            table,
-            call: name,
-            version,
-            inserted,
-            updated,
-            deleted,
+        let outcome = Outcome {
+            table: writable.name.clone(),
+            call: call.name().into(),
+            version: writable.version.filter(|_| !is_named),
+            inserted: counts.inserted,
+            updated: counts.updated,
+            deleted: counts.deleted,
             dry_run: self.dry_run,
             ..Outcome::default()
         };
-        if !changes_rows && call.reshape == Reshape::Keep {
-            return Ok(Some(Reply::Written(outcome)));
+        let outcome = self.land_on(server, call, &effect, writable, outcome).await?;
+        Ok(Some(Reply::Written(outcome)))
+    }
+
+    /// Sends a write that has passed the rules, unless it changes nothing or this is a dry run.
+    async fn land_on(
+        &mut self,
+        server: &Arc<Server>,
+        mut call: WriterCall,
+        effect: &Effect,
+        mut writable: Writable,
+        outcome: Outcome,
+    ) -> Result<Outcome> {
+        let changes_rows = outcome.inserted + outcome.updated + outcome.deleted > 0;
+        if self.trial || !changes_rows && call.reshape == Reshape::Keep {
+            return Ok(outcome);
         }
         if self.dry_run {
-            if !self.trial {
-                let mut transaction = writable.transaction;
-                transaction.replace(call.definition)?;
-                self.session.tables.rehearse(
-                    &writable.target.location,
-                    version.map_or(0, |version| version + 1),
-                    transaction,
-                );
-            }
-            return Ok(Some(Reply::Written(outcome)));
+            writable.transaction.replace(call.definition)?;
+            let version = outcome.version.map_or(0, |version| version + 1);
+            self.session.tables.rehearse(&writable.target.location, version, writable.transaction);
+            return Ok(outcome);
         }
         match changes_rows {
-            true => self.name_partitions(server, &mut call, &effect).await?,
+            true => self.name_partitions(server, &mut call, effect).await?,
             false if call.reshape == Reshape::Replace => {}
             false => call.action = Action::ApplyMetadata,
         }
-        outcome.version = match is_named {
+        let version = match server.names(&writable.target) {
             true => self.send_named(server, &call, &writable).await?,
             false => self.send_located(server, &call, writable).await?,
         };
-        Ok(Some(Reply::Written(Outcome { committed: true, ..outcome })))
+        Ok(Outcome { version, committed: true, ..outcome })
     }
 
     /// Applies the rules that need rows, and shows the preview. `None` if the user says no.
@@ -111,20 +115,7 @@ impl Run<'_> {
         writable: &Writable,
     ) -> Result<Option<Counts>> {
         let contract = writable.target.contract.as_deref();
-        let masks = governance::masks(contract, Some(&call.definition))?
-            .into_iter()
-            .chain(governance::masks(None, writable.definition())?);
-        let masked =
-            match writable.access.allows(Privilege::Select, self.session.project().principal()) {
-                true => masks.map(|mask| mask.column).collect(),
-                false => call
-                    .definition
-                    .columns
-                    .iter()
-                    .chain(writable.definition().iter().flat_map(|old| &old.columns))
-                    .map(|column| column.name.clone())
-                    .collect(),
-            };
+        let masked = self.hidden_columns(call, writable)?;
         let measure = Measure { server, call, effect, zone: self.session.settings.zone, masked };
         let (counts, warnings) = measure.judge().await?;
         warnings.into_iter().try_for_each(|warning| self.warn(warning))?;
@@ -159,6 +150,17 @@ impl Run<'_> {
             .help("nothing was written: run the statement again"));
         }
         Ok((verdict != Verdict::Refused).then_some(counts))
+    }
+
+    /// The columns whose values no diagnostic or preview may show: all, to a user who may not read them.
+    fn hidden_columns(&self, call: &WriterCall, writable: &Writable) -> Result<Vec<String>> {
+        let (new, old) = (&call.definition, writable.definition());
+        if !writable.access.allows(Privilege::Select, self.session.project().principal()) {
+            let columns = old.into_iter().chain([new]).flat_map(|table| &table.columns);
+            return Ok(columns.map(|column| column.name.clone()).collect());
+        }
+        let masks = governance::masks(writable.target.contract.as_deref(), Some(new))?;
+        Ok(masks.into_iter().chain(governance::masks(None, old)?).map(|mask| mask.column).collect())
     }
 
     /// Turns a dynamic overwrite into `REPLACE WHERE`, which every server has, and which needs no setting.
@@ -224,7 +226,7 @@ impl Run<'_> {
             before: writable.definition(),
         };
         let needed = self.prerequisites(&mut call, writable)?;
-        self.send_all(server, &needed).await?;
+        server.send_all(&needed).await?;
         for statement in sql::statements(&call, &table) {
             self.send_once(server, &statement).await?;
         }
@@ -283,14 +285,6 @@ impl Run<'_> {
         let operation = if exists { "UPDATE SCHEMA" } else { "CREATE TABLE" };
         let change = Change { call: Call::ApplyMetadata.name(), operation, ..Change::default() };
         Ok(self.commit(writable, change, &Record::of(self.statement)).await?.version)
-    }
-
-    /// Sends statements that can be sent again.
-    pub(super) async fn send_all(&self, server: &Server, statements: &[String]) -> Result<()> {
-        for statement in statements {
-            server.batches(statement).await?;
-        }
-        Ok(())
     }
 
     /// Sends a statement that changes a table, and waits to hear what became of it.

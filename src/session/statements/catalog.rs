@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use sqlparser::ast::{Expr, Query, SelectItem, SetExpr};
 
+use super::transaction::misfit;
 use crate::catalog::{Catalog, Function, Relation, Resolved};
 use crate::compile;
 use crate::diagnostic::{Code, Diagnostic, Result, Severity, did_you_mean};
@@ -47,6 +48,7 @@ impl Run<'_> {
             CatalogChange::DropFunction { name, if_exists, temporary } => {
                 self.drop_function(name, *if_exists, *temporary).await?
             }
+            CatalogChange::Amend(amendment) => Some(self.amend(amendment).await?),
             CatalogChange::RenameTable { from, to } => Some(self.rename_table(from, to).await?),
         };
         let suffix = if self.dry_run { " (dry run: nothing stored)" } else { "" };
@@ -58,21 +60,28 @@ impl Run<'_> {
         self.resolver().exists(&table.location).await
     }
 
+    /// Whether a stored view may take this name. If a table has it, only `IF NOT EXISTS` is no error.
+    pub(in crate::session) async fn is_free_of_tables(
+        &self,
+        name: &Name,
+        mode: CreateMode,
+    ) -> Result<bool> {
+        let full = self.session.catalog.scope().qualify(name)?.to_name();
+        let Relation::Table(table) = self.relation(&full)? else { return Ok(true) };
+        match (self.exists(&table).await?, mode) {
+            (false, _) => Ok(true),
+            (true, CreateMode::IfNotExists) => Ok(false),
+            _ => Err(Diagnostic::error(Code::AlreadyExists, format!("{table} is a table"))
+                .near(name.span)
+                .help(format!("give the view another name, or first run `DROP TABLE {table}`"))),
+        }
+    }
+
     async fn create_view(&mut self, create: &CreateView) -> Result<Option<String>> {
-        let catalog = &self.session.catalog;
-        if !create.temporary
-            && let Relation::Table(table) = catalog
-                .relation(catalog.scope(), &catalog.scope().qualify(&create.name)?.to_name())?
-            && self.exists(&table).await?
-        {
-            return match create.mode {
-                CreateMode::IfNotExists => Ok(None),
-                _ => Err(Diagnostic::error(Code::AlreadyExists, format!("{table} is a table"))
-                    .near(create.name.span)
-                    .help(format!(
-                        "give the view another name, or first run `DROP TABLE {table}`"
-                    ))),
-            };
+        let done = if create.mode == CreateMode::Replace { "altered" } else { "created" };
+        let create = &self.session.catalog.completed(create)?;
+        if !create.temporary && !self.is_free_of_tables(&create.name, create.mode).await? {
+            return Ok(None);
         }
         // The view is tried out in a copy of the catalog, which finds cycles too.
         let mut resolver = self.resolver();
@@ -88,7 +97,7 @@ impl Run<'_> {
         if create.temporary {
             self.session.frames.remove(name.last());
         }
-        Ok(created.filter(|_| !create.temporary).map(|name| format!("created the view {name}")))
+        Ok(created.filter(|_| !create.temporary).map(|name| format!("{done} the view {name}")))
     }
 
     async fn drop_view(&mut self, name: &Name, if_exists: bool) -> Result<Option<String>> {
@@ -97,6 +106,12 @@ impl Run<'_> {
             && self.session.frames.remove(&only.to_lowercase()).is_some()
         {
             return Ok(None);
+        }
+        if self.session.in_transaction()
+            && !self.trial
+            && matches!(self.relation(name)?, Relation::View(view) if !view.temporary)
+        {
+            return Err(misfit());
         }
         if let Some(dropped) = self.session.catalog.drop_view(name).await? {
             return Ok((dropped.parts.len() > 1).then(|| format!("dropped the view {dropped}")));
@@ -147,15 +162,7 @@ impl Run<'_> {
     async fn rename_table(&mut self, from: &Name, to: &Name) -> Result<String> {
         let table = self.readable(from).await?.target;
         let new = self.session.catalog.renamed(&table, to)?;
-        if let Some(contract) = table.contract.as_ref().or(new.contract.as_ref()) {
-            let message = format!(
-                "a contract names {}, so SQL cannot rename it, or give its name away",
-                contract.name
-            );
-            return Err(Diagnostic::error(Code::Contradiction, message)
-                .label(contract.span.clone(), "named here")
-                .help(format!("copy the rows with INSERT OVERWRITE; or change `name` in {}, and make the table EXTERNAL at its present location", contract.file())));
-        }
+        refuse_governed_rename(&table, &new)?;
         if self.exists(&new).await? {
             return Err(Diagnostic::error(
                 Code::AlreadyExists,
@@ -170,6 +177,19 @@ impl Run<'_> {
         self.session.catalog.rename(&table, &new).await?;
         Ok(format!("renamed {table} to {new}"))
     }
+}
+
+pub(in crate::session) fn refuse_governed_rename(table: &Resolved, new: &Resolved) -> Result<()> {
+    if let Some(contract) = table.contract.as_ref().or(new.contract.as_ref()) {
+        let message = format!(
+            "a contract names {}, so SQL cannot rename it, or give its name away",
+            contract.name
+        );
+        return Err(Diagnostic::error(Code::Contradiction, message)
+                .label(contract.span.clone(), "named here")
+                .help(format!("copy the rows with INSERT OVERWRITE; or change `name` in {}, and make the table EXTERNAL at its present location", contract.file())));
+    }
+    Ok(())
 }
 
 /// As in Databricks, `*` in a stored view means the columns of the day that it was made.

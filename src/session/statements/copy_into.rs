@@ -7,9 +7,8 @@ use itertools::Itertools;
 
 use crate::compile::{self, Reshape, WriterCall};
 use crate::contract::Call;
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, counted, grouped};
 use crate::files::{self, Files, Request, Selection, SourceFile};
-use crate::governance;
 use crate::session::land::Change;
 use crate::session::resolver::Resolver;
 use crate::session::run::Writable;
@@ -17,9 +16,20 @@ use crate::session::{Reply, Run};
 use crate::storage::Location;
 use crate::store::Transaction;
 use crate::syntax::{CopyInto, Write, WriteKind, parse_query, quote_name};
+use crate::{governance, remote};
 
 /// Starts the id of a file's mark, whose value is the file's size. Run ids start with `writ:`.
 const MARK: &str = "writ.copy:";
+
+/// What a `COPY INTO` finds at its path.
+struct Pending {
+    /// `None` if they hold no rows.
+    files: Option<Files>,
+    marks: Vec<(String, i64)>,
+    /// How many files it reads, and how many it passes over as loaded.
+    new: u64,
+    loaded: u64,
+}
 
 impl Run<'_> {
     pub(super) async fn copy_into(
@@ -29,35 +39,45 @@ impl Run<'_> {
         writable: Writable,
     ) -> Result<Reply> {
         let resolver = self.resolver_for(&writable);
-        let request = Request {
-            written: copy.path.clone(),
-            location: self.session.project().locate(&copy.path)?,
-            format: Some(copy.format.clone()),
-            options: copy.format_options.clone(),
-        };
-        let selection = Selection { files: &copy.files, pattern: copy.pattern.as_deref() };
-        let mut listing = files::list(&request, &resolver.files, selection).await?;
-        let table =
-            writable.before.as_ref().filter(|table| !governance::is_dropped(table.definition()));
-        let mut marks = Vec::new();
-        // An empty file gets no mark, since its writer may not have begun.
-        listing.files.retain(|file| {
-            let (id, size) = (mark_of(&file.location, &writable.target.location), file.size as i64);
-            let loaded = table.and_then(|table| table.mark(&id)).filter(|_| !copy.force);
-            match loaded {
-                Some(loaded) if loaded != size => resolver.files.notices.add(rewritten(file)),
-                None if size > 0 => marks.push((id, size)),
-                _ => {}
-            }
-            loaded.is_none() && size > 0
-        });
-        let files = Files::of(listing, &resolver.files).await?;
-        if files.is_blank().await? {
+        let Pending { files, marks, .. } = pending(copy, &writable, &resolver).await?;
+        let Some(files) = files else {
             return self.copy_nothing(write, copy, writable, &resolver).await;
-        }
+        };
         self.copied = marks;
         let planner = resolver.planner().with_files(files);
         self.carry_out(write, writable, &resolver, planner).await
+    }
+
+    pub(super) async fn explain_copy(
+        &mut self,
+        write: &Write,
+        copy: &CopyInto,
+        writable: &Writable,
+    ) -> Result<String> {
+        let resolver = self.resolver_for(writable);
+        let Pending { files, marks: _, new, loaded } = pending(copy, writable, &resolver).await?;
+        let note =
+            format!("{} to load, and {} loaded before", counted(new, "file"), grouped(loaded));
+        let Some(files) = files else {
+            self.screen_copy(write, writable, &resolver).await?;
+            return Ok(remote::explain_nothing(Call::Append, &writable.as_target(), note));
+        };
+        let mut call =
+            self.compile(write, writable, &mut resolver.planner().with_files(files)).await?;
+        call.notes.insert(0, note);
+        self.explanation(&call, writable)
+    }
+
+    /// Applies the rules that need no source.
+    async fn screen_copy(
+        &mut self,
+        write: &Write,
+        writable: &Writable,
+        resolver: &Resolver,
+    ) -> Result<()> {
+        let policy = self.session.policy(&writable.target);
+        compile::screen(write, &writable.as_target(), &policy, &mut resolver.planner()).await?;
+        self.warn_of_files(resolver)
     }
 
     /// The rules hold all the same, and the first write still creates the table.
@@ -84,10 +104,8 @@ impl Run<'_> {
             let write = Write { table: write.table.clone(), kind };
             return self.carry_out(&write, writable, resolver, resolver.planner()).await;
         }
-        let policy = self.session.policy(&writable.target);
-        compile::screen(write, &writable.as_target(), &policy, &mut resolver.planner()).await?;
+        self.screen_copy(write, &writable, resolver).await?;
         let call = Call::Append.name();
-        self.warn_of_files(resolver)?;
         self.land(writable, Change { call, operation: "COPY INTO", ..Change::default() }).await
     }
 
@@ -105,6 +123,35 @@ impl Run<'_> {
         self.copied.iter().for_each(|(id, size)| transaction.mark(id, *size));
         Ok(())
     }
+}
+
+async fn pending(copy: &CopyInto, writable: &Writable, resolver: &Resolver) -> Result<Pending> {
+    let request = Request {
+        written: copy.path.clone(),
+        location: resolver.catalog.project().locate(&copy.path)?,
+        format: Some(copy.format.clone()),
+        options: copy.format_options.clone(),
+    };
+    let selection = Selection { files: &copy.files, pattern: copy.pattern.as_deref() };
+    let mut listing = files::list(&request, &resolver.files, selection).await?;
+    let table =
+        writable.before.as_ref().filter(|table| !governance::is_dropped(table.definition()));
+    let (mut marks, mut loaded) = (Vec::new(), 0);
+    // An empty file gets no mark, since its writer may not have begun.
+    listing.files.retain(|file| {
+        let (id, size) = (mark_of(&file.location, &writable.target.location), file.size as i64);
+        let loaded_size = table.and_then(|table| table.mark(&id)).filter(|_| !copy.force);
+        match loaded_size {
+            Some(then) if then != size => resolver.files.notices.add(rewritten(file)),
+            None if size > 0 => marks.push((id, size)),
+            _ => {}
+        }
+        loaded += u64::from(loaded_size.is_some());
+        loaded_size.is_none() && size > 0
+    });
+    let files = Files::of(listing, &resolver.files).await?;
+    let files = (!files.is_blank().await?).then_some(files);
+    Ok(Pending { files, new: marks.len() as u64, marks, loaded })
 }
 
 /// On disk a file goes by its path from the table, which stays the same when a project is moved.

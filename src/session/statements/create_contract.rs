@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::path::Path;
 
+use sqlparser::ast::Query;
+
 use super::catalog::{everything_in, refuse_repeats};
 use crate::catalog::{Relation, Resolved};
 use crate::compile;
@@ -87,9 +89,14 @@ impl Run<'_> {
         }
     }
 
-    async fn definition_of(&mut self, query: &sqlparser::ast::Query) -> Result<Definition> {
+    async fn definition_of(&mut self, query: &Query) -> Result<Definition> {
         let columns = self.query_columns(query).await?;
         refuse_repeats(columns.iter().map(|column| column.name.as_str()))?;
+        if self.privacy.is_required() {
+            let message = "the query reads a table with masks, and the new contract has none";
+            let help = "give `mask` to the columns that copy masked values";
+            self.warn(Diagnostic::warning(Code::Mask, message).help(help))?;
+        }
         Ok(Definition { columns, ..Definition::default() })
     }
 }

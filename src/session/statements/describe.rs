@@ -11,10 +11,10 @@ use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use crate::governance::{self, Access};
 use crate::session::resolver::Opened;
 use crate::session::{Reply, Run};
-use crate::spark;
 use crate::store::Column;
 use crate::syntax::{Name, to_sql};
 use crate::types::{SqlType, same_name};
+use crate::{files, spark};
 
 const COLUMNS: [&str; 3] = ["col_name", "data_type", "comment"];
 
@@ -41,7 +41,7 @@ impl Run<'_> {
     pub(super) fn stored_relation(&self, name: &Name) -> Result<Option<Relation>> {
         let is_other = match name.parts.as_slice() {
             [only] => self.session.frames.contains_key(&only.to_lowercase()),
-            [format, _] => ["csv", "json", "parquet"].iter().any(|known| same_name(format, known)),
+            [format, _] => files::is_format(format),
             _ => false,
         };
         (!is_other).then(|| self.relation(name)).transpose()

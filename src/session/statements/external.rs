@@ -23,6 +23,18 @@ impl Run<'_> {
             )
             .help("run CREATE TABLE .. LOCATION before BEGIN"));
         }
+        let named = self.resolve(&write.table)?;
+        if self.exists(&named).await? {
+            return match create.mode {
+                CreateMode::IfNotExists => Ok(Reply::Done(None)),
+                _ => Err(Diagnostic::error(
+                    Code::AlreadyExists,
+                    format!("{named} is at {}, not at {}", named.location, target.location),
+                )
+                .near(write.table.span)
+                .help(format!("leave out LOCATION, or first run `DROP TABLE {named}`"))),
+            };
+        }
         let found = self.session.tables.pin(&target.location).await?.transaction.snapshot().ok();
         let found = found.filter(|table| !governance::is_dropped(table.definition()));
         let reply = match found {

@@ -51,11 +51,12 @@ impl Opened {
     async fn history(&self, limit: Option<u64>) -> Result<RecordBatch> {
         let is_masked = !self.masks()?.is_empty();
         let limit = limit.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
+        let mut entries = self.tables.rehearsed_history(self.table.location());
         // A table that only a dry run or an open transaction has made has no commits.
-        let entries = match self.snapshot.version() {
-            Some(_) => self.table.history(limit).await?,
-            None => Vec::new(),
-        };
+        if self.snapshot.version().is_some() {
+            entries.extend(self.table.history(limit).await?);
+        }
+        entries.truncate(limit.unwrap_or(usize::MAX));
         let texts = || map_of(STRING, STRING);
         let columns = [
             ("version", Int64),

@@ -1,5 +1,6 @@
 //! What each kind of statement does, as methods of a `Run`.
 
+mod amend;
 pub(super) mod catalog;
 mod copy_into;
 mod create_contract;
@@ -12,5 +13,5 @@ mod restore;
 mod setting;
 mod show;
 pub(super) mod transaction;
-mod upkeep;
+pub(super) mod upkeep;
 pub(super) mod write;

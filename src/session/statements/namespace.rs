@@ -22,7 +22,7 @@ impl Parts {
         if self.0.len() == 1 { "catalog" } else { "schema" }
     }
 
-    fn shown(&self) -> String {
+    pub fn shown(&self) -> String {
         format!("the {} {}", self.kind(), Name::new(&self.0))
     }
 }
@@ -104,19 +104,20 @@ impl Run<'_> {
         {
             return Ok(None);
         }
-        let create = format!(
-            "create it with `CREATE {} {}`",
-            parts.kind().to_uppercase(),
-            Name::new(&parts.0)
-        );
         let error = Diagnostic::error(Code::Catalog, format!("{} does not exist", parts.shown()));
-        Ok(Some(error.help(did_you_mean(name, &siblings).unwrap_or(create))))
+        let list = format!("SHOW {}S lists those that do", parts.kind().to_uppercase());
+        Ok(Some(error.help(did_you_mean(name, &siblings).unwrap_or(list))))
     }
 
     /// A namespace that is not there yet may be used, since a write will bring it into being.
     pub(super) async fn use_namespace(&mut self, name: &Name, is_catalog: bool) -> Result<()> {
         let parts = if is_catalog { self.catalog_parts(name)? } else { self.schema_parts(name)? };
-        if let Some(absence) = self.absence(&parts).await? {
+        if let Some(mut absence) = self.absence(&parts).await? {
+            if let (false, [only]) = (is_catalog, name.parts.as_slice())
+                && self.children(&[]).await?.contains(&only.to_lowercase())
+            {
+                absence = absence.help(format!("for the catalog of that name: USE CATALOG {name}"));
+            }
             self.warn(absence.with_severity(Severity::Warning).near(name.span))?;
         }
         match is_catalog {
@@ -152,6 +153,30 @@ impl Run<'_> {
         }
     }
 
+    fn require_empty(
+        &self,
+        parts: &Parts,
+        tables: &[TableName],
+        schemas: &[[String; 2]],
+    ) -> Result<()> {
+        let (catalog, borrowed) = (&self.session.catalog, parts.borrowed());
+        let created = schemas.iter().filter(|[parent, schema]| {
+            borrowed.len() == 1
+                && schema != "default"
+                && catalog.namespace(&[parent, schema]).is_some()
+        });
+        let others = catalog.contents(&borrowed);
+        let held = tables.iter().chain(&others).map(ToString::to_string);
+        let held = held.chain(created.map(|parts| Name::new(parts).to_string())).collect_vec();
+        if held.is_empty() {
+            return Ok(());
+        }
+        let (first, more) =
+            (listed(held.iter().take(3)), if held.len() > 3 { " and more" } else { "" });
+        let message = format!("{} is not empty: it holds {first}{more}", parts.shown());
+        Err(Diagnostic::error(Code::Catalog, message).help("drop those first, or add CASCADE"))
+    }
+
     pub(super) async fn drop_namespace(
         &mut self,
         parts: Parts,
@@ -164,30 +189,11 @@ impl Run<'_> {
         }
         let (tables, schemas) =
             (self.tables_in(&borrowed).await?, self.schemas_in(&borrowed).await?);
-        let catalog = &self.session.catalog;
-        let created = schemas.iter().filter(|[c, s]| {
-            borrowed.len() == 1 && s != "default" && catalog.namespace(&[c, s]).is_some()
-        });
-        let others = catalog.contents(&borrowed);
-        let held = tables
-            .iter()
-            .chain(&others)
-            .map(ToString::to_string)
-            .chain(created.map(|parts| Name::new(parts).to_string()))
-            .collect_vec();
-        if !cascade && !held.is_empty() {
-            let more = if held.len() > 3 { " and more" } else { "" };
-            let message = format!(
-                "{} is not empty: it holds {}{more}",
-                parts.shown(),
-                listed(held.iter().take(3))
-            );
-            return Err(
-                Diagnostic::error(Code::Catalog, message).help("drop those first, or add CASCADE")
-            );
+        if !cascade {
+            self.require_empty(&parts, &tables, &schemas)?;
         }
         // Each table is a commit of its own, so all that can be refused beforehand is.
-        let mut rehearsal = catalog.clone();
+        let mut rehearsal = self.session.catalog.clone();
         rehearsal.keep_in_memory();
         rehearsal.drop_namespace(&borrowed, &schemas).await?;
         for name in &tables {
@@ -207,6 +213,7 @@ impl Run<'_> {
             match self.drop_table(&name.to_name(), true).await {
                 // The user was asked, and said no.
                 Ok(Reply::Done(_)) if !external => return Ok(Some(format!("stopped {after}"))),
+                Ok(Reply::Written(outcome)) => self.frontend.wrote(outcome),
                 Ok(_) => {}
                 Err(error) => return Err(if done > 0 { error.context(after) } else { error }),
             }

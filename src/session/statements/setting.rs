@@ -1,17 +1,16 @@
 //! `USE`, `SET`, `RESET`, widgets and declared variables.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::concat_batches;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use futures::{StreamExt, TryStreamExt};
 use sqlparser::ast::{Expr, Ident, Query};
 
-use crate::diagnostic::{Code, Diagnostic, Result, counted, did_you_mean};
+use super::show::table;
+use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::session::settings::Declared;
-use crate::session::{Reply, Rows, Run};
+use crate::session::{Reply, Run};
 use crate::spark::{CastMode, cast_array, show_array};
 use crate::syntax::{Setting, select_of};
 use crate::types::{STRING, SqlType};
@@ -32,7 +31,7 @@ impl Run<'_> {
             }
             Setting::DropVariable { name, if_exists } => {
                 if !if_exists {
-                    self.declared(name)?;
+                    self.session.settings.declared_variable(name)?;
                 }
                 self.session.settings.declared.remove(&name.value.to_lowercase());
                 self.session.settings.variables.set_declared(&name.value, None);
@@ -61,11 +60,7 @@ impl Run<'_> {
                 value.or(self.session.settings.variables.get(only)).unwrap_or("<undefined>");
             settings = vec![(only.into(), value.into())];
         }
-        let (keys, values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
-        let columns = [("key", keys), ("value", values)];
-        let columns =
-            columns.map(|(name, texts)| (name, Arc::new(StringViewArray::from(texts)) as ArrayRef));
-        Ok(Reply::Rows(Rows::from_batch(RecordBatch::try_from_iter(columns)?)))
+        table(["key", "value"], settings.into_iter().map(|(key, value)| [Some(key), Some(value)]))
     }
 
     async fn declare(
@@ -75,7 +70,10 @@ impl Run<'_> {
         ty: Option<&SqlType>,
         default: Option<&Expr>,
     ) -> Result<()> {
-        if let Some(taken) = names.iter().find(|name| !or_replace && self.declared(name).is_ok()) {
+        if let Some(taken) = names
+            .iter()
+            .find(|name| !or_replace && self.session.settings.declared_variable(name).is_ok())
+        {
             return Err(Diagnostic::error(
                 Code::AlreadyExists,
                 format!("the variable `{}` is declared already", taken.value),
@@ -100,7 +98,7 @@ impl Run<'_> {
     async fn set_variables(&mut self, assignments: &[(Ident, Option<Expr>)]) -> Result<()> {
         let mut values = Vec::new();
         for (name, value) in assignments {
-            let default = self.declared(name)?.default.clone();
+            let default = self.session.settings.declared_variable(name)?.default.clone();
             values.push((name, self.evaluate(value.as_ref().or(default.as_ref())).await?));
         }
         self.assign(values)
@@ -109,7 +107,7 @@ impl Run<'_> {
     fn assign(&mut self, values: Vec<(&Ident, ScalarValue)>) -> Result<()> {
         let mut converted = Vec::new();
         for (name, value) in values {
-            let old = self.declared(name)?.clone();
+            let old = self.session.settings.declared_variable(name)?.clone();
             converted.push((
                 name,
                 Declared { value: self.convert(&value, &old.value.data_type())?, ..old },
@@ -119,7 +117,7 @@ impl Run<'_> {
     }
 
     /// `IDENTIFIER(name)` reads the value as text, so it is kept in that form too.
-    fn store(&mut self, name: &Ident, variable: Declared) -> Result<()> {
+    pub(in crate::session) fn store(&mut self, name: &Ident, variable: Declared) -> Result<()> {
         let settings = &mut self.session.settings;
         let shown = show_array(&variable.value.to_array()?, settings.zone)?;
         settings
@@ -127,19 +125,6 @@ impl Run<'_> {
             .set_declared(&name.value, shown.as_string_view().iter().next().flatten());
         settings.declared.insert(name.value.to_lowercase(), variable);
         Ok(())
-    }
-
-    fn declared(&self, name: &Ident) -> Result<&Declared> {
-        let declared = &self.session.settings.declared;
-        declared.get(&name.value.to_lowercase()).ok_or_else(|| {
-            Diagnostic::error(
-                Code::Variable,
-                format!("the variable `{}` is not declared", name.value),
-            )
-            .help(format!("declare it first: DECLARE {} STRING", name.value))
-            .maybe_help(did_you_mean(&name.value, declared.keys()))
-            .near(name.span)
-        })
     }
 
     fn convert(&self, value: &ScalarValue, ty: &DataType) -> Result<ScalarValue> {

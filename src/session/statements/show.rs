@@ -43,7 +43,7 @@ impl Run<'_> {
             Inspect::Grants { table, principal } => {
                 self.show_grants(table, principal.as_deref()).await
             }
-            Inspect::Contract(name) => self.show_contract(name),
+            Inspect::Contract(name) => self.show_contract(name).await,
             Inspect::Table { name, extended, column } => {
                 self.describe_table(name, *extended, column.as_ref()).await
             }
@@ -205,9 +205,12 @@ impl Run<'_> {
         table(["Principal", "ActionType", "ObjectType", "ObjectKey"], rows)
     }
 
-    fn show_contract(&self, name: &Name) -> Result<Reply> {
+    async fn show_contract(&self, name: &Name) -> Result<Reply> {
         let target = self.resolve(name)?;
         let Some(contract) = &target.contract else {
+            if !self.exists(&target).await? {
+                return Err(self.session.catalog.unknown_table(name, &target));
+            }
             let near =
                 target.name.as_ref().and_then(|name| self.session.catalog.nearest_name(name));
             let own = target.name.as_ref().map_or("name".to_string(), ToString::to_string);

@@ -8,9 +8,9 @@ use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::session::commit_info::Record;
 use crate::session::land::Change;
 use crate::session::run::Writable;
-use crate::session::{Reply, Run};
+use crate::session::{Outcome, Reply, Run};
 use crate::store::FileTotals;
-use crate::syntax::TransactionControl;
+use crate::syntax::{CatalogChange, StatementKind, TransactionControl, UpkeepKind};
 use crate::writer::Counts;
 
 pub(in crate::session) struct OpenTransaction {
@@ -18,6 +18,8 @@ pub(in crate::session) struct OpenTransaction {
     /// What the commit would add and remove, so far.
     pub files: FileTotals,
     written: Option<Resolved>,
+    /// The last of its writes that had committed under the run id.
+    skipped: Option<Outcome>,
     counts: Counts,
     record: Record,
     is_private: bool,
@@ -29,6 +31,20 @@ impl OpenTransaction {
             Some(first) if first.location != target.location => Err(second_table(first, target)),
             _ => Ok(()),
         }
+    }
+
+    /// Notes what the run id says of the next write. A transaction committed whole, or not at all.
+    pub fn note_rerun(&mut self, skipped: Option<&Outcome>) -> Result<()> {
+        let is_mixed =
+            if skipped.is_some() { self.written.is_some() } else { self.skipped.is_some() };
+        if is_mixed {
+            let message = "this transaction has committed under this run id, with other statements";
+            return Err(Diagnostic::error(Code::RunId, message).help(
+                "to finish that run, put the transaction back as it was; for a new run, give a new --run-id",
+            ));
+        }
+        self.skipped = skipped.cloned();
+        Ok(())
     }
 
     pub fn counts_on(&self, target: &Resolved) -> Counts {
@@ -57,6 +73,7 @@ impl Run<'_> {
                 begun: self.statement.span.clone(),
                 files: FileTotals::default(),
                 written: None,
+                skipped: None,
                 counts: Counts::default(),
                 record: Record::default(),
                 is_private: false,
@@ -64,6 +81,9 @@ impl Run<'_> {
             return Ok(Reply::Done(None));
         }
         let open = self.session.transaction.take().ok_or_else(none_open)?;
+        if let (TransactionControl::Commit, Some(skipped)) = (control, open.skipped) {
+            return Ok(Reply::Written(Outcome { call: "commit".into(), ..skipped }));
+        }
         let Some(target) = open.written else { return Ok(Reply::Done(None)) };
         if control == TransactionControl::Rollback {
             return Ok(Reply::Done(Some(format!("{target}: rolled back"))));
@@ -84,6 +104,29 @@ impl Run<'_> {
             _ => error,
         })
     }
+}
+
+/// Refuses what a `ROLLBACK` could not take back, and what needs a commit to itself.
+pub(in crate::session) fn check_fits(kind: &StatementKind) -> Result<()> {
+    let fits = match kind {
+        StatementKind::Catalog(change) => match &**change {
+            CatalogChange::CreateView(view) => view.temporary,
+            // Whether the view is temporary is found when it is dropped.
+            CatalogChange::DropView { name, .. } => name.parts.len() == 1,
+            CatalogChange::CreateFunction(function) => function.temporary,
+            CatalogChange::DropFunction { temporary, .. } => *temporary,
+            _ => false,
+        },
+        StatementKind::Upkeep(upkeep) => upkeep.kind == UpkeepKind::Refresh,
+        StatementKind::CreateContract { .. } => false,
+        _ => true,
+    };
+    if fits { Ok(()) } else { Err(misfit()) }
+}
+
+pub(super) fn misfit() -> Diagnostic {
+    Diagnostic::error(Code::Transaction, "this statement cannot be part of a transaction")
+        .help("run it before BEGIN or after COMMIT")
 }
 
 pub(in crate::session) fn already_open() -> Diagnostic {

@@ -140,6 +140,11 @@ impl Run<'_> {
     }
 }
 
+/// Whether the statement changes its table, and so needs a contract as a write does.
+pub(in crate::session) fn needs_contract(upkeep: &Upkeep) -> bool {
+    !matches!(upkeep.kind, UpkeepKind::Refresh | UpkeepKind::Vacuum { dry_run: true, .. })
+}
+
 /// The positions of the columns that the statement names, else of the contract's clustering.
 fn zorder_columns(named: &[Ident], writable: &Writable, table: &Definition) -> Result<Vec<usize>> {
     let clustering = writable.target.contract.iter().flat_map(|contract| &contract.clustering);

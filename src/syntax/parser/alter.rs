@@ -12,7 +12,6 @@ use crate::syntax::token::Kind;
 impl Parser<'_> {
     pub(super) fn alter(&mut self) -> Result<StatementKind> {
         self.refuse(refuse::OBJECTS)?;
-        self.refuse_phrase("VIEW", "ALTER VIEW", "use `CREATE OR REPLACE VIEW`")?;
         self.refuse_other_than_table("ALTER", "give comments and properties when you create it")?;
         self.expect("TABLE")?;
         let table = self.name()?;
@@ -147,7 +146,6 @@ impl Parser<'_> {
     }
 
     pub(super) fn comment_on(&mut self) -> Result<Write> {
-        self.expect("ON")?;
         self.refuse_other_than_table("COMMENT ON", "give the comment when you create it")?;
         let (table, column) = if self.eat("COLUMN") {
             let (table, column) = self.table_and_column()?;

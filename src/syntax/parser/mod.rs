@@ -5,6 +5,7 @@
 //! This file is the cursor that the rules move.
 
 mod alter;
+mod amend;
 mod call;
 mod catalog;
 mod expr;

@@ -49,12 +49,12 @@ impl Parser<'_> {
                 self.expect("TABLE")?;
                 self.create_table(CreateMode::Replace)?.into()
             }
-            "ALTER" => self.alter()?,
+            "ALTER" => self.alter_object()?,
             "DROP" => self.drop()?,
             "UNDROP" => self.undrop()?.into(),
             "COPY" => self.copy_into()?.into(),
             "TRUNCATE" => self.truncate()?.into(),
-            "COMMENT" => self.comment_on()?.into(),
+            "COMMENT" => self.comment_on_object()?,
             "GRANT" => self.grant("TO", WriteKind::Grant)?.into(),
             "REVOKE" => self.grant("FROM", WriteKind::Revoke)?.into(),
             "APPLY" => {

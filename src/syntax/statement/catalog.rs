@@ -39,11 +39,42 @@ pub enum CatalogChange {
         temporary: bool,
     },
     UndropTable(Name),
+    Amend(Amend),
     /// `ALTER TABLE from RENAME TO to`.
     RenameTable {
         from: Name,
         to: Name,
     },
+}
+
+/// `ALTER` or `COMMENT ON` of something other than a table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Amend {
+    pub object: Object,
+    pub name: Name,
+    pub change: Amendment,
+}
+
+/// What an [`Amend`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Object {
+    Catalog,
+    Schema,
+    View,
+}
+
+/// What an [`Amend`] changes. `ALTER VIEW .. AS` is a [`CreateView`] in the mode `Replace`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Amendment {
+    Comment(Option<String>),
+    Owner(String),
+    SetProperties(Properties),
+    UnsetProperties {
+        keys: Vec<String>,
+        if_exists: bool,
+    },
+    /// Of a view only.
+    Rename(Name),
 }
 
 /// A new catalog or schema.

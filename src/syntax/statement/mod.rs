@@ -23,7 +23,7 @@ use crate::types::SqlType;
 /// One statement of a script.
 #[derive(Clone, Debug)]
 pub struct Statement {
-    pub kind: StatementKind,
+    pub(crate) kind: StatementKind,
     /// The statement's text, without its semicolon.
     pub span: Span,
     pub(super) unbound: Option<Origin>,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
+use writ::{Options, Session};
 
 /// The root of the checkout.
 pub const REPO: &str = env!("CARGO_MANIFEST_DIR");
@@ -56,6 +57,17 @@ impl Project {
 
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path.join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    /// The options of a library session in this folder.
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.project.current_dir = Some(self.path.clone());
+        options
+    }
+
+    pub fn session(&self) -> Session {
+        Session::open(self.options()).unwrap()
     }
 
     /// The binary, to be run in this folder.
