@@ -7,12 +7,13 @@ use sqlparser::ast::Expr;
 
 use super::stored::{self, FunctionRecord, Objects, find, key};
 use super::{Catalog, Scope, goes_ahead, temporary_name};
-use crate::contract::TableName;
+use crate::contract::{Contract, TableName};
 use crate::diagnostic::{Code, Diagnostic, Result, Source, Span};
 use crate::project::DeclaredFunction;
+use crate::spark::function_kind;
 use crate::syntax::{
-    CatalogChange, CreateFunction, Name, Parameter, StatementKind, parse_script, quote_name,
-    quote_string, to_sql,
+    CatalogChange, CreateFunction, CreateMode, Name, Parameter, StatementKind, any_expr,
+    edit_exprs, parse_expr, parse_script, quote_name, quote_string, to_sql,
 };
 use crate::types::SqlType;
 
@@ -99,6 +100,37 @@ impl Catalog {
         }
     }
 
+    /// The contract with each SQL function that it calls named in full, so that neither `USE` nor a
+    /// temporary function changes what it means.
+    pub(super) fn with_full_function_names(&self, mut contract: Arc<Contract>) -> Arc<Contract> {
+        let scope = Scope::of_table(Some(&contract.name));
+        let full_name = |expr: &Expr| {
+            let Expr::Function(call) = expr else { return None };
+            let name = Name::from(&call.name);
+            if name.parts.len() == 1 && function_kind(name.last()).is_some() {
+                return None;
+            }
+            // One that is missing or faulty is reported by the statement that needs it.
+            let function = self.function(&scope, &name).ok()??;
+            match parse_expr(&format!("{}()", function.name)) {
+                Ok(Expr::Function(named)) => Some(named.name),
+                _ => None,
+            }
+        };
+        if !contract.expressions().any(|sql| any_expr(&sql.expr, |expr| full_name(expr).is_some()))
+        {
+            return contract;
+        }
+        for sql in Arc::make_mut(&mut contract).expressions_mut() {
+            edit_exprs(&mut sql.expr, |expr| {
+                if let (Some(name), Expr::Function(call)) = (full_name(expr), expr) {
+                    call.name = name;
+                }
+            });
+        }
+        contract
+    }
+
     /// A two-part name there holds in every catalog, and a one-part name wherever it is so written.
     fn declared(&self, name: &TableName, written: usize) -> Result<Option<&DeclaredFunction>> {
         let parts = name.parts();
@@ -152,9 +184,7 @@ impl Catalog {
     /// Returns the function's name, or `None` if `IF NOT EXISTS` found one.
     pub async fn create_function(&mut self, create: &CreateFunction) -> Result<Option<Name>> {
         let full = self.scope.qualify(&create.name)?;
-        if create.mode == crate::syntax::CreateMode::IfNotExists
-            && self.declared(&full, 1)?.is_some()
-        {
+        if create.mode == CreateMode::IfNotExists && self.declared(&full, 1)?.is_some() {
             return Ok(None);
         }
         self.refuse_declared(&full, &create.name)?;

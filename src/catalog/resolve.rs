@@ -58,11 +58,12 @@ impl Catalog {
     pub fn resolve(&self, name: &Name) -> Result<Resolved> {
         match self.relation(&self.scope, name)? {
             Relation::Table(table) => Ok(table),
-            Relation::View(view) => {
-                Err(Diagnostic::error(Code::Catalog, format!("{} is a view, not a table", view.name))
-                    .near(name.span)
-                    .help("name the table beneath it; a view is changed with CREATE OR REPLACE VIEW or DROP VIEW"))
-            }
+            Relation::View(view) => Err(Diagnostic::error(
+                Code::Catalog,
+                format!("{} is a view, not a table", view.name),
+            )
+            .near(name.span)
+            .help("name the table beneath it; a view is changed with ALTER VIEW or DROP VIEW")),
         }
     }
 
@@ -123,6 +124,7 @@ impl Catalog {
         let table = self.place(name)?;
         let contract = self.project.contract_at(&table.location)?;
         let external = table.external || contract.as_ref().is_some_and(|c| c.location.is_some());
+        let contract = contract.map(|contract| self.with_full_function_names(contract));
         Ok(Resolved { contract, external, ..table })
     }
 
@@ -131,7 +133,7 @@ impl Catalog {
             name: Some(contract.name.clone()),
             location: self.project.location_of(&contract)?,
             external: contract.location.is_some(),
-            contract: Some(contract),
+            contract: Some(self.with_full_function_names(contract)),
         })
     }
 
@@ -235,6 +237,14 @@ impl Catalog {
                     self.nearest_name(name).map(|other| format!("did you mean `{other}`?")),
                 ),
         }
+    }
+
+    /// Offers another name for a table that is refused for having no contract, and is not there either.
+    pub fn with_nearest_name(&self, error: Diagnostic, absent: &Resolved) -> Diagnostic {
+        let name = absent.name.as_ref().filter(|_| error.code == Code::NoContract);
+        let Some(meant) = name.and_then(|name| self.nearest_name(name)) else { return error };
+        let help = [format!("did you mean `{meant}`?")].iter().chain(&error.help).join("\n");
+        error.help(help)
     }
 
     /// Another table or view that `name` may have been meant for.

@@ -6,6 +6,7 @@
 use sqlparser::ast::{Expr, Ident, Query};
 
 use super::difference::Pending;
+use super::tree;
 use crate::contract::Call;
 use crate::diagnostic::{Diagnostic, Severity, Span};
 use crate::store::Definition;
@@ -121,7 +122,7 @@ pub enum Value {
     /// An expression in the scope of its statement. In a [`Load`] it reads no column.
     Expr(Box<Expr>),
     /// An expression over the row as it will be stored, by bare column names: a generated column,
-    /// or a default that reads other columns. It reads no column that is derived itself.
+    /// or a default that reads other columns. No two wait for each other.
     Derived(Box<Expr>),
 }
 
@@ -202,6 +203,8 @@ pub struct Requirement {
     pub what: String,
     /// Must be true of each row, by bare column names.
     pub condition: Expr,
+    /// Columns whose values together may not repeat. Empty if there are none.
+    pub unique: Vec<String>,
 }
 
 impl WriterCall {
@@ -242,10 +245,22 @@ impl Action {
 }
 
 impl Requirement {
-    pub(super) fn not_null(column: &str) -> Self {
-        let condition = Expr::IsNotNull(super::tree::column(&[], column).into());
-        Self { what: format!("NOT NULL on `{column}`"), condition }
+    pub(super) fn new(what: String, condition: Expr) -> Self {
+        Self { what, condition, unique: Vec::new() }
     }
+
+    pub(super) fn not_null(column: &str) -> Self {
+        Self::new(format!("NOT NULL on `{column}`"), has_value(column))
+    }
+
+    pub(super) fn key(columns: &[String]) -> Self {
+        let condition = tree::all(columns.iter().map(|column| has_value(column)));
+        Self { what: "the primary key".into(), condition, unique: columns.to_vec() }
+    }
+}
+
+fn has_value(column: &str) -> Expr {
+    Expr::IsNotNull(tree::column(&[], column).into())
 }
 
 impl Source {

@@ -2,35 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sqlparser::ast::{BinaryOperator, Expr};
 
 use super::{Requirement, portable, tree};
-use crate::contract::{self, Contract};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::contract::{self, Check, Contract};
+use crate::diagnostic::{Result, Severity};
 use crate::governance::{self, Access};
 use crate::store::{Column, Definition, stored_property};
-use crate::syntax::{parse_expr, to_sql};
+use crate::syntax::{parse_expr, quote_name};
 use crate::types::{Field, SqlType, same_name};
 
 /// The property that holds the columns of `CLUSTER BY`, as a JSON array.
 pub const CLUSTERING: &str = "writ.clustering";
 /// What the property of a primary or foreign key starts with, which is recorded and not enforced.
 pub const INFORMATIONAL: &str = "writ.constraints.";
+/// The property that holds the primary key, once the rows are known to meet it.
+pub const KEY: &str = "writ.key";
+/// What the property starts with of a check that is no constraint, once the rows are known to meet it.
+pub const CHECK: &str = "writ.checks.";
 const ORIGINS: &str = "writ.declared";
 
 /// A contract as a table, without its owner and grants. A bare type is that of the `old` table's
 /// column, or else `VOID` for now.
 pub fn definition(contract: &Contract, old: Option<&Definition>) -> Result<Definition> {
     let mut properties = properties(contract)?;
-    let stored = contract.checks.iter().filter(|check| portable::is_stored(check));
-    properties.extend(stored.map(|check| (portable::key(&check.name), to_sql(&check.expr.expr))));
+    let checks = contract.checks.iter();
+    properties
+        .extend(checks.filter_map(|check| Some((check_key(check)?, check.expr.normalized()))));
+    if !contract.primary_key.is_empty() {
+        let mut names = contract.primary_key.iter().map(|name| quote_name(&name.to_lowercase()));
+        properties.insert(KEY.into(), names.join(", "));
+    }
     Ok(Definition {
         columns: contract.columns.iter().map(|declared| column(declared, old)).collect(),
         partitions: contract.partitions.clone(),
         comment: contract.comment.clone(),
         properties,
     })
+}
+
+/// The property that records a check. One that only warns, or that reads the clock, has none: it
+/// speaks of rows as they are written.
+pub fn check_key(check: &Check) -> Option<String> {
+    if portable::is_stored(check) {
+        return Some(portable::key(&check.name));
+    }
+    let varies = tree::functions(&check.expr.expr).iter().any(|name| portable::varies(name));
+    (check.severity == Severity::Error && !varies)
+        .then(|| format!("{CHECK}{}", check.name.to_lowercase()))
 }
 
 /// The table of a contract before any data has come. A bare type that only data can settle is `VOID`.
@@ -91,16 +112,8 @@ pub struct Origins {
 impl Origins {
     pub fn recorded(table: &Definition) -> Result<Self> {
         let recorded = table.properties.get(ORIGINS).map(|json| serde_json::from_str(json));
-        Ok(recorded
-            .transpose()
-            .map_err(|error| {
-                Diagnostic::error(
-                    Code::DeltaLog,
-                    format!("the table's `{ORIGINS}` cannot be read: {error}"),
-                )
-                .help("another engine has changed it: put back its earlier value there")
-            })?
-            .unwrap_or_default())
+        let recorded = recorded.transpose().map_err(|error| governance::damaged(ORIGINS, error))?;
+        Ok(recorded.unwrap_or_default())
     }
 
     /// Records in `new` those of its parts that this contract declares, or an earlier one did in `old`.
@@ -175,10 +188,8 @@ pub fn retype(column: &Column, to: &SqlType) -> Option<Option<Requirement>> {
             let name = tree::ident(&column.name);
             let condition = parse_expr(&format!("length({name}) <= {length}")).ok()?;
             let is_null = Expr::IsNull(Expr::Identifier(name).into());
-            Some(Some(Requirement {
-                what: format!("{to} on `{}`", column.name),
-                condition: tree::binary(is_null, BinaryOperator::Or, condition),
-            }))
+            let condition = tree::binary(is_null, BinaryOperator::Or, condition);
+            Some(Some(Requirement::new(format!("{to} on `{}`", column.name), condition)))
         }
         (from, to) => grows_into(from, to).then_some(None),
     }

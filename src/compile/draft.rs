@@ -128,7 +128,7 @@ impl<'a> Draft<'a> {
         };
         Ok(default.map(|default| {
             let is_column = |path: &Vec<Ident>| self.definition.position(&path[0].value).is_some();
-            match tree::references(&default).iter().any(is_column) {
+            match contract::references(&default).iter().any(is_column) {
                 true => Value::Derived(default.into()),
                 false => Value::Expr(default.into()),
             }
@@ -149,8 +149,18 @@ impl<'a> Draft<'a> {
         sql.map(parse_expr).transpose().map_err(|error| error.context(context()))
     }
 
+    pub fn require_columns(&self) -> Result<()> {
+        if self.definition.columns.is_empty() {
+            let message = format!("{} has no columns yet, so it takes no rows", self.target.name);
+            return Err(Diagnostic::error(Code::UnknownColumn, message)
+                .help("let the write add them, with WITH SCHEMA EVOLUTION or mergeSchema"));
+        }
+        Ok(())
+    }
+
     /// The values of a new row, from those that the statement gives.
     pub fn complete(&mut self, given: Vec<Option<Value>>) -> Result<Vec<Value>> {
+        self.require_columns()?;
         let mut given = given.into_iter();
         let mut values = Vec::new();
         for column in self.columns() {
@@ -161,7 +171,29 @@ impl<'a> Draft<'a> {
             rules::generated::check_given(self, column, &value)?;
             values.push(value);
         }
+        self.refuse_circular(&values)?;
         Ok(values)
+    }
+
+    /// Refuses defaults that wait for each other.
+    fn refuse_circular(&self, values: &[Value]) -> Result<()> {
+        let derived = values.iter().enumerate().filter_map(|(column, value)| match value {
+            Value::Derived(expr) => Some((column, &**expr)),
+            Value::Source(_) | Value::Expr(_) => None,
+        });
+        let mut waiting: Vec<_> = derived.collect();
+        let waits = |expr: &Expr, waiting: &[(usize, &Expr)]| {
+            waiting.iter().any(|&(other, _)| tree::reads(expr, &self.column(other).name))
+        };
+        while let Some(ready) = waiting.iter().position(|(_, expr)| !waits(expr, &waiting)) {
+            waiting.remove(ready);
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let names = listed(waiting.iter().map(|&(column, _)| &self.column(column).name));
+        let message = format!("the defaults of {names} read each other, and none is given a value");
+        Err(Diagnostic::error(Code::MissingColumn, message).help("give one of them a value"))
     }
 
     fn fill(&mut self, column: usize) -> Result<Value> {

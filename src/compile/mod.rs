@@ -94,11 +94,10 @@ pub async fn screen(
     policy: &Policy<'_>,
     describe: &mut dyn Describe,
 ) -> Result<()> {
-    rules::condition::screen(write, target, describe).await?;
-    rules::governed::screen(write, target, policy)?;
-    rules::allow::screen(write, target)?;
-    rules::insert_only::screen(write, target, policy)?;
-    rules::partition::screen(write, target)
+    screen_form(write, target, policy, describe).await?;
+    let Some(contract) = target.contract else { return Ok(()) };
+    let as_declared = Target { table: None, ..*target };
+    forms::foresee(&mut Draft::new(&as_declared, policy, describe)?, contract, write)
 }
 
 /// The call that a statement stands for, or the rule that refuses it.
@@ -108,11 +107,26 @@ pub async fn compile(
     policy: &Policy<'_>,
     describe: &mut dyn Describe,
 ) -> Result<WriterCall> {
-    screen(write, target, policy, describe).await?;
+    screen_form(write, target, policy, describe).await?;
+    rules::governed::check(write, target, policy)?;
     let mut draft = Draft::new(target, policy, describe)?;
     let action = forms::action(&mut draft, write).await?;
     rules::allow::check(&action, &draft)?;
     draft.finish(action).await
+}
+
+/// The rules that the form of a statement answers.
+async fn screen_form(
+    write: &Write,
+    target: &Target<'_>,
+    policy: &Policy<'_>,
+    describe: &mut dyn Describe,
+) -> Result<()> {
+    rules::condition::screen(write, target, describe).await?;
+    rules::governed::screen(write, target, policy)?;
+    rules::allow::screen(write, target)?;
+    rules::insert_only::screen(write, target, policy)?;
+    rules::partition::screen(write, target)
 }
 
 /// The rules that hold for `DROP TABLE`, as they do for an overwrite.

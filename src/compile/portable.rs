@@ -52,6 +52,11 @@ const UNREPEATABLE: [&str; 14] = [
     "uuid",
 ];
 
+/// Whether the function's value depends on more than its arguments.
+pub fn varies(function: &str) -> bool {
+    CLOCKS.contains(&function) || UNREPEATABLE.contains(&function)
+}
+
 /// The property that holds the constraint of this name.
 pub fn key(name: &str) -> String {
     format!("{}{}", Definition::CONSTRAINT, name.to_lowercase())
@@ -105,7 +110,6 @@ fn is_plain(expr: &Expr) -> bool {
 /// Refuses an expression for `role` that Spark could not evaluate to the same value from the row alone.
 pub fn require_repeatable(expr: &Expr, role: &str) -> Result<()> {
     let is_built_in = |name: &str| spark::function_names().any(|known| known == name);
-    let varies = |name: &str| CLOCKS.contains(&name) || UNREPEATABLE.contains(&name);
     let obstacle =
         match tree::functions(expr).iter().find(|name| varies(name) || !is_built_in(name)) {
             _ if has_subquery(expr) => "hold a subquery".to_string(),

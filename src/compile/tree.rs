@@ -1,13 +1,11 @@
 //! Building and searching expression trees.
 
-use std::ops::ControlFlow;
-
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value, VisitorMut,
+    AccessExpr, BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value,
 };
 
-use crate::diagnostic::Diagnostic;
-use crate::syntax::{each_expr, quote_name, walk};
+use crate::contract::{references, replace_references};
+use crate::syntax::{Name, each_expr, quote_name};
 use crate::types::{SqlType, same_name};
 
 /// A name, in backticks if it needs them.
@@ -97,94 +95,32 @@ pub fn unqualified<'a>(path: &'a [Ident], qualifier: &[String]) -> Option<&'a [I
     })
 }
 
-/// Every dotted name that an expression reads.
-pub fn references(expr: &Expr) -> Vec<Vec<Ident>> {
-    let mut found = Vec::new();
-    edit_references(&mut expr.clone(), |path| found.push(path.clone()));
-    found
-}
-
 /// Whether an expression over one table, by bare column names, reads this column.
 pub fn reads(expr: &Expr, column: &str) -> bool {
     references(expr).iter().any(|path| same_name(&path[0].value, column))
 }
 
-/// Lets `edit` change each dotted name, but for the parameters of lambdas.
+/// Lets `edit` change each dotted name that an expression reads.
 pub fn edit_references(expr: &mut Expr, mut edit: impl FnMut(&mut Vec<Ident>)) {
-    replace_references(expr, |mut path| {
+    replace_references(expr, |path| {
+        let mut path = path.to_vec();
         edit(&mut path);
-        dotted(path)
+        Some(match path.len() {
+            1 => Expr::Identifier(path.remove(0)),
+            _ => Expr::CompoundIdentifier(path),
+        })
     });
 }
 
 /// An expression over bare column names, with the value that `of` gives in the place of each.
 pub fn substitute(expr: &Expr, of: impl Fn(&str) -> Option<Expr>) -> Expr {
     let mut expr = expr.clone();
-    replace_references(&mut expr, |path| match of(&path[0].value) {
-        Some(value) => {
-            let value =
-                if self::path(&value).is_some() { value } else { Expr::Nested(value.into()) };
-            path[1..].iter().fold(value, |value, name| field(value, &name.value))
-        }
-        None => dotted(path),
+    replace_references(&mut expr, |path| {
+        let value = of(&path[0].value)?;
+        let value = if self::path(&value).is_some() { value } else { Expr::Nested(value.into()) };
+        Some(path[1..].iter().fold(value, |value, name| field(value, &name.value)))
     });
     expr
-}
-
-fn dotted(mut path: Vec<Ident>) -> Expr {
-    if path.len() == 1 { Expr::Identifier(path.remove(0)) } else { Expr::CompoundIdentifier(path) }
-}
-
-fn replace_references(expr: &mut Expr, replace: impl FnMut(Vec<Ident>) -> Expr) {
-    _ = walk(expr, &mut References { replace, parameters: Vec::new(), fields: Vec::new() });
-}
-
-struct References<F> {
-    replace: F,
-    /// The parameters of each lambda around the node.
-    parameters: Vec<Vec<String>>,
-    /// The tree holds the `b` of `a[0].b` as an identifier too. These are the addresses of those.
-    fields: Vec<*const Expr>,
-}
-
-impl<F: FnMut(Vec<Ident>) -> Expr> VisitorMut for References<F> {
-    type Break = Diagnostic;
-
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Diagnostic> {
-        match expr {
-            Expr::Lambda(lambda) => {
-                self.parameters.push(lambda.params.iter().map(|p| p.name.value.clone()).collect());
-            }
-            Expr::CompoundFieldAccess { root: _, access_chain } => {
-                self.fields.extend(access_chain.iter().filter_map(|access| match access {
-                    AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
-                    AccessExpr::Subscript(_) => None,
-                }));
-            }
-            _ => {}
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Diagnostic> {
-        if let Some(at) = self.fields.iter().rposition(|&field| std::ptr::eq(field, expr)) {
-            self.fields.swap_remove(at);
-            return ControlFlow::Continue(());
-        }
-        let parts = match expr {
-            Expr::Identifier(name) => vec![name.clone()],
-            Expr::CompoundIdentifier(parts) => parts.clone(),
-            Expr::Lambda(_) => {
-                self.parameters.pop();
-                return ControlFlow::Continue(());
-            }
-            _ => return ControlFlow::Continue(()),
-        };
-        if !self.parameters.iter().flatten().any(|name| same_name(name, &parts[0].value)) {
-            *expr = (self.replace)(parts);
-        }
-        ControlFlow::Continue(())
-    }
 }
 
 /// The lower-case names of the functions that an expression calls.
@@ -192,7 +128,7 @@ pub fn functions(expr: &Expr) -> Vec<String> {
     let mut found = Vec::new();
     each_expr(expr, |expr| {
         if let Expr::Function(function) = expr {
-            found.push(crate::syntax::Name::from(&function.name).parts.join(".").to_lowercase());
+            found.push(Name::from(&function.name).parts.join(".").to_lowercase());
         }
     });
     found
@@ -204,9 +140,11 @@ mod tests {
     use crate::syntax::{parse_expr, to_sql};
 
     #[test]
-    fn fields_and_lambda_parameters_are_not_references() {
+    fn fields_units_and_lambda_parameters_are_not_references() {
         let mut expr = parse_expr("a[0].b + c.d + aggregate(e, 0, (b, x) -> b + x.y + f)").unwrap();
         edit_references(&mut expr, |path| path.insert(0, ident("t")));
         assert_eq!(to_sql(&expr), "t.a[0].b + t.c.d + aggregate(t.e, 0, (b, x) -> b + x.y + t.f)");
+        let expr = parse_expr("datediff(DAY, a, b) + datediff(c, d)").unwrap();
+        assert!(!reads(&expr, "day") && reads(&expr, "a") && reads(&expr, "c"));
     }
 }

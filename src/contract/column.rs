@@ -78,11 +78,12 @@ impl Column {
                     .help("remove one of the two"),
             );
         }
+        let default = problems.optional(node, "default", |node| read_default(node, &name, env));
         Some(Column {
             ty: problems.keep(ty).unwrap_or(ColumnType::Exact(SqlType::String)),
             nullable: problems.optional(node, "nullable", Node::flag).unwrap_or(true),
             comment: read::prose(node, "comment", env, problems),
-            default: problems.optional(node, "default", |node| Sql::read(node, env)),
+            default,
             mask: problems.optional(node, "mask", |node| mask(node, env)).flatten(),
             insert_only: insert_only.unwrap_or(same_name(&name, CREATED_AT) && on_update.is_none()),
             on_update,
@@ -90,6 +91,16 @@ impl Column {
             span,
         })
     }
+}
+
+fn read_default(node: &Node, column: &str, env: &Environment) -> Result<Sql> {
+    let default = Sql::read(node, env)?;
+    if default.columns().iter().any(|name| same_name(name, column)) {
+        return Err(node
+            .fault(format!("the default of `{column}` reads that column itself"))
+            .help("a default stands in for a column that is left out; text needs its own quotes"));
+    }
+    Ok(default)
 }
 
 fn mask(node: &Node, env: &Environment) -> Result<Option<Name>> {

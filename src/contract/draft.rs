@@ -34,15 +34,14 @@ impl Draft {
         {
             return Ok(None);
         }
-        let head = Head::read(&outline, environment)?;
-        Ok(Some(head.with(Body::Json(source.clone()))))
+        Self::read(&outline, Body::Json(source.clone()), environment).map(Some)
     }
 
     /// One for each table of an Open Data Contract Standard file.
     pub fn from_odcs(source: &Arc<Source>, environment: &Environment) -> Result<Vec<Draft>> {
         let tables = odcs::translate(&Node::from_yaml(source)?, environment)?;
         let draft = |(tree, problems): (Node, Problems)| {
-            Ok(Head::read(&tree, environment)?.with(Body::Translated(tree, problems.0)))
+            Self::read(&tree, Body::Translated(tree.clone(), problems.0), environment)
         };
         tables.into_iter().map(draft).collect()
     }
@@ -55,16 +54,8 @@ impl Draft {
         };
         read::contract(self, tree, environment, Problems(found))
     }
-}
 
-struct Head {
-    name: TableName,
-    span: Span,
-    location: Option<String>,
-}
-
-impl Head {
-    fn read(tree: &Node, environment: &Environment) -> Result<Head> {
+    fn read(tree: &Node, body: Body, environment: &Environment) -> Result<Draft> {
         if tree.entries().is_err() {
             return Err(tree.expected("an object").help(
                 "each JSON file in the contracts folder holds one contract: {\"catalog\": ..}",
@@ -74,11 +65,7 @@ impl Head {
         let ((catalog, _), (schema, _), (name, span)) =
             (part("catalog")?, part("schema")?, part("name")?);
         let location = read::location(tree, environment, &mut Problems::default());
-        Ok(Head { name: TableName::new(&catalog, &schema, &name), span, location })
-    }
-
-    fn with(self, body: Body) -> Draft {
-        Draft { name: self.name, span: self.span, location: self.location, body }
+        Ok(Draft { name: TableName::new(&catalog, &schema, &name), span, location, body })
     }
 }
 

@@ -1,15 +1,13 @@
 //! The SQL in a contract: defaults, `on_update` and checks.
 
-use std::collections::HashSet;
+use sqlparser::ast::Expr;
 
-use sqlparser::ast::{AccessExpr, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
-
-use super::Environment;
+use super::{Environment, references};
 use crate::diagnostic::{Result, Span};
 use crate::document::Node;
-use crate::syntax::{each_expr, has_subquery, parse_expr};
+use crate::syntax::{has_subquery, parse_expr, to_sql};
 
-/// An expression as written, and parsed.
+/// An expression as written, and parsed. The catalog gives `expr` the full names of its functions.
 #[derive(Debug, Clone)]
 pub struct Sql {
     pub text: String,
@@ -34,44 +32,13 @@ impl Sql {
         Ok(Sql { text, expr, span: node.span.clone() })
     }
 
-    /// The names that can only be columns: not fields, units of time or a lambda's parameters.
-    pub fn columns(&self) -> Vec<String> {
-        let mut names = Vec::new();
-        let mut parameters = HashSet::new();
-        let mut words: HashSet<*const Expr> = HashSet::new();
-        each_expr(&self.expr, |expr| match expr {
-            _ if words.contains(&std::ptr::from_ref(expr)) => {}
-            Expr::Identifier(name) => names.push(name.value.clone()),
-            Expr::CompoundIdentifier(parts) => {
-                names.extend(parts.first().map(|name| name.value.clone()));
-            }
-            Expr::CompoundFieldAccess { root: _, access_chain } => {
-                words.extend(access_chain.iter().filter_map(|access| match access {
-                    AccessExpr::Dot(field) => Some(std::ptr::from_ref(field)),
-                    AccessExpr::Subscript(_) => None,
-                }));
-            }
-            Expr::Function(function) => words.extend(unit(function).map(std::ptr::from_ref)),
-            Expr::Lambda(lambda) => {
-                parameters.extend(lambda.params.iter().map(|param| param.name.value.to_lowercase()))
-            }
-            _ => {}
-        });
-        names.retain(|name| !parameters.contains(&name.to_lowercase()));
-        names
+    /// Its text as writ prints it, in which layout does not count.
+    pub fn normalized(&self) -> String {
+        parse_expr(&self.text).map_or_else(|_| self.text.clone(), |expr| to_sql(&expr))
     }
-}
 
-/// The `DAY` of `timestampadd(DAY, 1, t)`, `datediff(DAY, a, b)` and their kin.
-fn unit(function: &Function) -> Option<&Expr> {
-    let name = function.name.to_string().to_lowercase();
-    let FunctionArguments::List(list) = &function.args else { return None };
-    match list.args.as_slice() {
-        [FunctionArg::Unnamed(FunctionArgExpr::Expr(unit)), _, _]
-            if name.ends_with("add") || name.ends_with("diff") =>
-        {
-            Some(unit)
-        }
-        _ => None,
+    /// The columns that it reads, as it spells them.
+    pub fn columns(&self) -> Vec<String> {
+        references(&self.expr).iter().map(|path| path[0].value.clone()).collect()
     }
 }

@@ -12,6 +12,7 @@ mod name;
 mod odcs;
 mod placeholder;
 mod read;
+mod references;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +25,7 @@ pub use expression::Sql;
 pub use file::{CheckEntry, Clustering, ColumnEntry, ContractFile, PermissionEntry, json_schema};
 pub use name::TableName;
 pub use placeholder::Environment;
+pub use references::{references, replace_references};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -123,6 +125,20 @@ impl Contract {
     /// The column with this name, in any case.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| same_name(&column.name, name))
+    }
+
+    /// Its defaults, `on_update` values and checks.
+    pub fn expressions(&self) -> impl Iterator<Item = &Sql> {
+        let columns = self.columns.iter();
+        let values = columns.flat_map(|column| column.default.iter().chain(&column.on_update));
+        values.chain(self.checks.iter().map(|check| &check.expr))
+    }
+
+    pub fn expressions_mut(&mut self) -> impl Iterator<Item = &mut Sql> {
+        let columns = self.columns.iter_mut();
+        let values =
+            columns.flat_map(|column| column.default.iter_mut().chain(&mut column.on_update));
+        values.chain(self.checks.iter_mut().map(|check| &mut check.expr))
     }
 
     /// `allow` governs the calls that change rows, so metadata always passes.

@@ -8,7 +8,7 @@ use sqlparser::ast::Expr;
 use super::{
     Call, Check, Column, Contract, Draft, Environment, Limits, Operation, Permission, Sql,
 };
-use crate::diagnostic::{Diagnostic, Result, Severity, Span, did_you_mean};
+use crate::diagnostic::{Diagnostic, Result, Severity, Span, did_you_mean, nearest};
 use crate::document::{Node, Problems, fault, unknown};
 
 pub(super) const FIELDS: &[&str] = &[
@@ -133,6 +133,8 @@ impl Reader<'_> {
             properties.insert(CHANGE_DATA_FEED.to_string(), enabled.to_string());
         }
         let clustering = tree.get("clustering").and_then(|node| {
+            let entries = node.entries().map_err(|error| error.help("write {\"columns\": [..]}"));
+            self.problems.keep(entries)?;
             self.problems.fields(node, &["columns"])?;
             Some(self.column_list(node, "columns"))
         });
@@ -286,6 +288,14 @@ impl Reader<'_> {
                 }
                 key => key,
             };
+            if let Some(flag) = nearest(key, ["merge_schema", "change_data_feed"]) {
+                let message = format!("`{key}` is stored as a plain property, and has no effect");
+                self.problems.add(
+                    fault(&entry.span, message)
+                        .with_severity(Severity::Warning)
+                        .help(format!("did you mean `{flag}`?")),
+                );
+            }
             let value = self.problems.keep(self.env.fill_text(&entry.node));
             properties.extend(value.map(|value| (key.to_string(), value)));
         }

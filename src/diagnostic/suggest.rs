@@ -3,12 +3,12 @@
 /// The candidate closest to `name`, ignoring case, if it is close enough to be a typo.
 pub fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
     let name = name.to_lowercase();
-    let typos = name.chars().count().div_ceil(3).min(4);
+    let length = name.chars().count();
+    // Something of the name must be left, or every name of one letter would be near every other.
+    let typos = length.div_ceil(3).min(4).min(length.saturating_sub(1));
     candidates
         .into_iter()
-        .filter(|candidate| {
-            candidate.as_ref().chars().count().abs_diff(name.chars().count()) <= typos
-        })
+        .filter(|candidate| candidate.as_ref().chars().count().abs_diff(length) <= typos)
         .map(|candidate| {
             (strsim::osa_distance(&name, &candidate.as_ref().to_lowercase()), candidate)
         })
@@ -33,5 +33,6 @@ mod tests {
     fn only_a_near_name_is_offered() {
         assert_eq!(nearest("DELTE", ["select", "delete"]), Some("delete"));
         assert_eq!(nearest("price", ["carat", "cut"]), None);
+        assert_eq!(nearest("a", ["b"]), None);
     }
 }

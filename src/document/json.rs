@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Entry, MAX_DEPTH, Node, Value, fault, span_near};
+use super::{Entry, MAX_DEPTH, Node, Value, fault, span_near, unparsed};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
 
 impl Node {
@@ -65,7 +65,7 @@ impl<'a> Json<'a> {
     }
 
     fn parse<T: Deserialize<'a>>(&self, raw: &'a RawValue) -> Result<T> {
-        serde_json::from_str(raw.get()).map_err(|error| self.invalid(&self.span(raw), &error))
+        serde_json::from_str(raw.get()).map_err(|error| fault(&self.span(raw), self.cause(&error)))
     }
 
     fn span(&self, raw: &RawValue) -> Span {
@@ -73,10 +73,10 @@ impl<'a> Json<'a> {
         self.source.span(start..start + raw.get().len())
     }
 
-    fn invalid(&self, span: &Span, error: &serde_json::Error) -> Diagnostic {
+    fn cause(&self, error: &serde_json::Error) -> String {
         let text = error.to_string();
         let cause = text.split(" at line ").next().unwrap_or_default();
-        fault(span, format!("{} is not valid JSON: {cause}", self.source.name))
+        format!("{} is not valid JSON: {cause}", self.source.name)
     }
 
     fn malformed(&self, error: &serde_json::Error) -> Diagnostic {
@@ -94,7 +94,7 @@ impl<'a> Json<'a> {
             _ if error.to_string().contains("escape") => "write a backslash twice: \\\\",
             _ => "look for a missing comma, quote or bracket just before this place",
         };
-        self.invalid(&span, error).help(help)
+        unparsed(&span, self.cause(error), help)
     }
 }
 

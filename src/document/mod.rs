@@ -8,9 +8,13 @@ mod text;
 mod toml;
 mod yaml;
 
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
 pub use text::{decode_text, read_text};
 
-use crate::diagnostic::{Code, Diagnostic, Result, Severity, Span, did_you_mean, listed};
+use crate::diagnostic::{Code, Diagnostic, Result, Severity, Source, Span, did_you_mean, listed};
 
 /// How deep a document may nest.
 const MAX_DEPTH: usize = 64;
@@ -159,7 +163,7 @@ impl Problems {
     /// The entries of an object, none of whose keys may repeat.
     pub fn entries<'a>(&mut self, node: &'a Node) -> Option<&'a [Entry]> {
         let entries = self.keep(node.entries())?;
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         for entry in entries.iter().filter(|entry| !seen.insert(&entry.key)) {
             self.add(
                 fault(&entry.span, format!("`{}` is given twice", entry.key))
@@ -196,11 +200,21 @@ pub fn unknown(span: &Span, what: &str, name: &str, known: &[impl AsRef<str>]) -
         .maybe_help(did_you_mean(name, known()).or_else(all))
 }
 
+/// The error for a file that cannot be parsed. What a paste from a web page leaves goes before `help`.
+fn unparsed(span: &Span, message: String, help: &str) -> Diagnostic {
+    let text = &span.source.text;
+    let line = text.lines().nth(span.line_and_column().0 - 1).unwrap_or_default();
+    fault(span, message).help(if text.trim_start().starts_with("```") {
+        "remove the lines with ``` around the text"
+    } else if line.contains('\u{a0}') {
+        "this line has a no-break space: type a plain space in its place"
+    } else {
+        help
+    })
+}
+
 /// The span of `range`, moved to the nearest characters' boundaries: parsers count bytes.
-fn span_near(
-    source: &std::sync::Arc<crate::diagnostic::Source>,
-    range: std::ops::Range<usize>,
-) -> Span {
+fn span_near(source: &Arc<Source>, range: Range<usize>) -> Span {
     let start = source.text.floor_char_boundary(range.start);
     source.span(start..source.text.ceil_char_boundary(range.end).max(start))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Node, Value, fault, span_near};
+use super::{Entry, Node, Value, span_near, unparsed};
 use crate::diagnostic::{Result, Source};
 
 impl Node {
@@ -17,8 +17,7 @@ impl Node {
             } else {
                 "each line is `key = \"value\"`, `key = [..]` or a `[section]`"
             };
-            fault(&span, format!("{} is not valid TOML: {}", source.name, error.message()))
-                .help(help)
+            unparsed(&span, format!("{} is not valid TOML: {}", source.name, error.message()), help)
         })?;
         Ok(Node { value: map(source, table.get_ref()), span: source.span(0..source.text.len()) })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Location, Spanned};
 
-use super::{Entry, MAX_DEPTH, Node, Value, fault, span_near};
+use super::{Entry, MAX_DEPTH, Node, Value, span_near, unparsed};
 use crate::diagnostic::{Result, Source, Span};
 
 /// How many values the aliases of one file may stand for, together.
@@ -32,8 +32,11 @@ impl Node {
                 } else {
                     "indent with spaces, and quote a value that holds `: ` or starts with `{`"
                 };
-                Err(fault(&place, format!("{} cannot be read as YAML: {cause}", source.name))
-                    .help(help))
+                Err(unparsed(
+                    &place,
+                    format!("{} cannot be read as YAML: {cause}", source.name),
+                    help,
+                ))
             }
         }
     }

@@ -23,7 +23,8 @@ pub async fn refuse_tables(files: &[SourceFile], format: Format, context: &Conte
                 .error("is part of a Delta table's log")
                 .help("DESCRIBE HISTORY and DESCRIBE DETAIL show what the log says"));
         }
-        if format == Format::Parquet {
+        // An error about a data file would show its path, and with it a partition's value.
+        if format == Format::Parquet || Format::of_file(file.name()) == Some(Format::Parquet) {
             let bucket = file.location.local_path().map_or(file.location.bucket().len(), |_| 0);
             let ends =
                 path.match_indices(is_separator).map(|(at, _)| at).filter(|at| *at >= bucket);

@@ -18,6 +18,8 @@ const LOCALE: &str = "say how numbers are written: read_files(.., locale => 'en-
     or locale => 'de-DE' for 1.234,5";
 const DATES: &str =
     "correct it, or give the pattern, as in read_files(.., dateFormat => 'dd/MM/yyyy')";
+const DAY_NUMBER: &str = "format the column as dates and save it again; or read it with \
+    schemaHints => 'name INT', and select date_add(DATE'1899-12-30', name)";
 const TIMES: &str = "correct it, or give the pattern, as in \
     read_files(.., timestampFormat => 'dd/MM/yyyy HH:mm:ss')";
 
@@ -29,6 +31,9 @@ impl Spelling {
         let (cause, help) = match ty {
             _ if NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(bare)) => ("", NULL),
             _ if ty.is_numeric() => self.number_cause(bare, ty),
+            DataType::Date32 | DataType::Timestamp(..) if is_day_number(bare) => {
+                (": it may be a spreadsheet's number for a day", DAY_NUMBER)
+            }
             DataType::Date32 => (time_cause(bare, self.dates.is_some()), DATES),
             DataType::Timestamp(..) => (time_cause(bare, has_timestamp_format), TIMES),
             _ => ("", CORRECT),
@@ -57,6 +62,9 @@ impl Spelling {
             (Some(_), _) => (": it is out of range", CORRECT),
             (None, None) if has_marks => (AMBIGUOUS, LOCALE),
             (None, Some(_)) if has_marks => (" in the locale given", LOCALE),
+            (None, _) if text.starts_with(['−', '–']) => {
+                (": its sign is not the ASCII `-`", CORRECT)
+            }
             (None, _) => ("", CORRECT),
         }
     }
@@ -72,4 +80,9 @@ fn time_cause(text: &str, has_pattern: bool) -> &'static str {
         }
         _ => "",
     }
+}
+
+/// Five digits, and perhaps a fraction: the years 1927 to 2173.
+fn is_day_number(text: &str) -> bool {
+    text.parse().is_ok_and(|days: f64| (10_000.0..100_000.0).contains(&days))
 }

@@ -9,6 +9,7 @@ mod csv;
 mod decode;
 mod delta;
 mod glob;
+mod hints;
 mod infer;
 mod json;
 mod listing;

@@ -2,15 +2,19 @@
 
 use std::fmt;
 
+use arrow::datatypes::DataType;
 use encoding_rs::Encoding;
+use itertools::{Either, Itertools};
 
+use super::Names;
+use super::hints::NestedHint;
 use super::values::{DecimalMark, Spelling};
 use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use crate::spark::Zone;
 use crate::spark::value::pattern::Pattern;
 use crate::spark::value::timestamp::Written;
-use crate::syntax::parse_columns;
-use crate::types::{Field, same_name};
+use crate::syntax::{parse_columns, parse_hints};
+use crate::types::{Field, SqlType, same_name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -63,6 +67,7 @@ pub struct Options {
     pub format: Option<Format>,
     pub schema: Option<Vec<Field>>,
     pub hints: Vec<Field>,
+    pub nested_hints: Vec<NestedHint>,
     pub infer_types: Option<bool>,
     pub merge_schema: bool,
     pub rescued_column: Option<String>,
@@ -112,7 +117,7 @@ macro_rules! set {
 const OPTIONS: &[(&[&str], &[Format], Setter)] = &[
     (&["format"], ANY, set!(format = |text| Some(Format::named(text)?))),
     (&["schema"], ANY, set!(schema = |text| Some(columns(text)?))),
-    (&["schemaHints"], ANY, set!(hints = |text| columns(text)?)),
+    (&["schemaHints"], ANY, hints),
     (&["inferColumnTypes", "inferSchema"], ANY, set!(infer_types = |text| Some(flag(text)?))),
     (&["mergeSchema"], ANY, set!(merge_schema = |text| flag(text)?)),
     (&["rescuedDataColumn"], ANY, set!(rescued_column = |text| Some(filled(text)?))),
@@ -203,6 +208,12 @@ impl Options {
 
     /// Refuses an option that would have no effect on this format.
     pub fn check_for(&self, format: Format) -> Result<()> {
+        if format != Format::Json && !self.nested_hints.is_empty() {
+            return Err(Diagnostic::unsupported(format_args!(
+                "hints for nested fields of {format} files"
+            ))
+            .help("give the whole column's type, or cast the field in the SELECT"));
+        }
         // Scripts often pass `header` whatever the format, and the others do name their columns.
         let is_harmless = |name: &str| name == "header" && self.header == Some(true);
         let mut given = self.particular.iter();
@@ -211,6 +222,16 @@ impl Options {
                 .help("take the option out, or name another format")),
             None => Ok(()),
         }
+    }
+
+    /// A column's type under the hints for its parts.
+    pub fn hinted(&self, column: &str, ty: DataType) -> Result<DataType> {
+        let mut hints = self.nested_hints.iter().filter(|hint| same_name(&hint.column, column));
+        hints.try_fold(ty, |ty, hint| {
+            let mut ty = SqlType::from_arrow(&ty)?;
+            hint.apply(&mut ty);
+            Ok(ty.to_arrow())
+        })
     }
 
     /// The type that `schema` or `schemaHints` gives a column.
@@ -262,15 +283,34 @@ fn names(text: &str) -> Vec<String> {
 }
 
 fn columns(ddl: &str) -> Result<Vec<Field>> {
-    let help = "list whole columns with their types, as in 'id INT, place STRUCT<zip: STRING>'";
-    let fields = parse_columns(ddl).map_err(|error| {
-        let own = error.help.clone();
-        error.help(help).maybe_help(own)
-    })?;
-    let mut names = super::Names::default();
+    let fields =
+        parse_columns(ddl).map_err(|error| like(error, "id INT, place STRUCT<zip: STRING>"))?;
+    refuse_repeats(&fields)?;
+    Ok(fields)
+}
+
+fn hints(options: &mut Options, ddl: &str) -> Result<()> {
+    let all = parse_hints(ddl).map_err(|error| like(error, "id INT, place.zip STRING"))?;
+    (options.hints, options.nested_hints) = all.into_iter().partition_map(|(parents, field)| {
+        let Some((column, between)) = parents.split_first() else { return Either::Left(field) };
+        let path = between.iter().cloned().chain([field.name]).collect();
+        Either::Right(NestedHint { column: column.clone(), path, ty: field.ty })
+    });
+    refuse_repeats(&options.hints)
+}
+
+fn like(error: Diagnostic, example: &str) -> Diagnostic {
+    match error.help {
+        Some(_) => error,
+        None => error.help(format!("list columns with their types, as in '{example}'")),
+    }
+}
+
+fn refuse_repeats(fields: &[Field]) -> Result<()> {
+    let mut names = Names::default();
     match fields.iter().enumerate().find(|(index, field)| names.add(&field.name) != *index) {
         Some((_, field)) => Err(bad(format!("it names `{}` twice", field.name))),
-        None => Ok(fields),
+        None => Ok(()),
     }
 }
 

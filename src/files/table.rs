@@ -135,7 +135,9 @@ impl Files {
         let found = in_files.all().iter().filter(|_| options.schema.is_none());
         let mut names: Names =
             options.schema.iter().flatten().map(|field| &field.name).chain(found).collect();
-        folders.all().iter().chain(self.declared()).for_each(|name| _ = names.add(name));
+        let hinted = options.nested_hints.iter().map(|hint| &hint.column);
+        let others = folders.all().iter().chain(self.declared()).chain(hinted);
+        others.for_each(|name| _ = names.add(name));
         if names.all().is_empty() {
             return Err(Diagnostic::error(Code::File, format!("`{}` is empty: it has no columns", self.written))
                 .help("check that it was written in full; read_files(.., schema => '..') reads it as no rows"));
@@ -163,7 +165,7 @@ impl Files {
             }
             let is_declared = declared.is_some();
             let wanted = wanted.filter(|_| self.format != Format::Parquet);
-            let ty = declared.or(wanted).or(stored).unwrap_or(STRING);
+            let ty = options.hinted(name, declared.or(wanted).or(stored).unwrap_or(STRING))?;
             self.reader
                 .check_type(&ty)
                 .map_err(|error| error.context(format_args!("column `{name}`")))?;

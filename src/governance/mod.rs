@@ -74,7 +74,8 @@ fn check_version(table: &Definition) -> Result<()> {
     }
 }
 
-fn damaged(key: &str, cause: impl std::fmt::Display) -> Diagnostic {
+/// The error for one of writ's own properties that cannot be parsed.
+pub fn damaged(key: &str, cause: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(Code::DeltaLog, format!("the table's `{key}` cannot be read: {cause}"))
         .help("another engine has changed it: put back its earlier value there")
 }

@@ -207,7 +207,17 @@ impl Screen<'_> {
         }
         privacy.note(target.contract.as_deref(), None)?;
         let (name, policy) = (target.to_string(), self.policy(&target));
-        let target = blank::target(&name, &target);
-        compile::screen(write, &target, &policy, &mut self.resolver.planner()).await
+        // The refusal's help depends on whether the table is there.
+        let table = match target.contract.is_none() && !policy.ungoverned {
+            true => self.session.tables.pin(&target.location).await?.transaction.snapshot().ok(),
+            false => None,
+        };
+        let table = table.as_ref().map(|table| table.definition());
+        let known = compile::Target { table, ..blank::target(&name, &target) };
+        let screened = compile::screen(write, &known, &policy, &mut self.resolver.planner()).await;
+        screened.map_err(|error| match table {
+            None => self.resolver.catalog.with_nearest_name(error, &target),
+            Some(_) => error,
+        })
     }
 }

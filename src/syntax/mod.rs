@@ -61,6 +61,11 @@ pub fn parse_columns(ddl: &str) -> Result<Vec<Field>> {
     parse_fragment(ddl, |parser| parser.schema())
 }
 
+/// The `schemaHints` of `read_files`.
+pub fn parse_hints(ddl: &str) -> Result<Vec<(Vec<String>, Field)>> {
+    parse_fragment(ddl, |parser| parser.hints())
+}
+
 /// The type in a cast or a typed literal.
 pub fn sql_type(ty: &DataType) -> Result<SqlType> {
     parse_type(&ty.to_string())

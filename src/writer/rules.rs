@@ -111,7 +111,7 @@ impl Rule {
         planner: &mut Planner<'_>,
         table: &Schema,
     ) -> Result<Self> {
-        let Requirement { what, condition } = requirement;
+        let Requirement { what, condition, unique: _ } = requirement;
         let complaint = Diagnostic::error(Code::Check, format!("of the table would fail {what}"))
             .help("correct them with UPDATE or DELETE first");
         let test = RowExpr::condition(planner, condition, table).await?;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::changes::Changes;
 use super::find::{Branch, Routes};
-use super::keys::Ranges;
+use super::keys::{Ranges, UniqueKey};
 use super::plan::{WritePlan, define};
 use super::rules::Rule;
 use super::samples::{Collected, Sample, Samples, Showing};
@@ -95,7 +95,12 @@ impl WritePlan<'_> {
         showing.table.fold(&columns, &[], judge).await?;
         let mut failures = Vec::new();
         for (position, rule) in rules.iter().enumerate() {
-            failures.extend(rule.verdict(showing).await?.map(|failure| (position, failure)));
+            let unique = &self.call.requirements[position].unique;
+            let failure = match rule.verdict(showing).await? {
+                None if !unique.is_empty() => UniqueKey::repeated_in(showing, unique).await?,
+                failure => failure,
+            };
+            failures.extend(failure.map(|failure| (position, failure)));
         }
         if !failures.is_empty() {
             let call = self.call.clone().without_unmet(failures)?;

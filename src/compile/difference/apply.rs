@@ -37,7 +37,7 @@ pub fn apply(draft: &mut Draft) -> Result<()> {
             format!("APPLY CONTRACT leaves what would lose data or need a rewrite: {changes}");
         let problem = Diagnostic::error(Code::Drift, message)
             .label(first.declared.clone(), "the contract")
-            .help(rewrite_advice(table, contract));
+            .help(rewrite_advice(table, contract, &blocked));
         if safe.is_empty() {
             return Err(problem);
         }

@@ -92,11 +92,23 @@ fn creation(contract: &Contract) -> Result<Vec<Change>> {
 }
 
 /// What to do about drift that `APPLY CONTRACT` cannot mend.
-pub fn rewrite_advice(table: &str, contract: &Contract) -> String {
-    format!(
-        "change {} to fit the table, or rewrite the table to fit it: CREATE OR REPLACE TABLE {table} AS SELECT .. FROM {table}",
-        contract.file()
-    )
+pub fn rewrite_advice(table: &str, contract: &Contract, changes: &[Change]) -> String {
+    let file = contract.file();
+    let is_missing = |span: &Span| {
+        changes.iter().any(|change| change.kind == ChangeKind::Add && change.declared == *span)
+    };
+    let untyped = contract.columns.iter().find(|column| {
+        column.nullable && column.ty.settle(None).is_none() && is_missing(&column.span)
+    });
+    match untyped {
+        Some(column) => format!(
+            "the type of `{}` is a bare {}: spell it out in {file}, or in ALTER TABLE {table} ADD COLUMN",
+            column.name, column.ty
+        ),
+        None => format!(
+            "change {file} to fit the table, or rewrite the table to fit it: CREATE OR REPLACE TABLE {table} AS SELECT .. FROM {table}"
+        ),
+    }
 }
 
 impl Change {

@@ -1,12 +1,12 @@
-//! Differences in a table's comment, properties, constraints, owner and grants.
+//! Differences in a table's comment, properties, key, checks, owner and grants.
 
 use std::collections::BTreeSet;
 
 use super::{Change, ChangeKind, Edit, transition};
 use crate::compile::declared::{self, Origins};
-use crate::compile::{Requirement, portable, tree};
+use crate::compile::{Requirement, tree};
 use crate::contract::Contract;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, Span};
 use crate::governance::Access;
 use crate::store::{Definition, stored_property};
 use crate::syntax::quote_string;
@@ -39,8 +39,8 @@ pub fn of_settings(
     let former = origins.properties.iter().filter(|key| *key != PERMANENT);
     for key in wanted.keys().chain(former).collect::<BTreeSet<_>>() {
         let (old, new) = (table.properties.get(key), wanted.get(key));
-        changes.extend(match key.strip_prefix(Definition::CONSTRAINT) {
-            Some(name) => check(contract, name, old, new, earlier),
+        changes.extend(match rule(contract, key) {
+            Some(rule) => rule.change(contract, key, old, new, earlier),
             None => property(contract, key, old, new)?,
         });
     }
@@ -67,34 +67,56 @@ fn property(
     }))
 }
 
-fn check(
-    contract: &Contract,
-    name: &str,
-    old: Option<&String>,
-    new: Option<&String>,
-    earlier: &[Change],
-) -> Option<Change> {
-    let key = portable::key(name);
-    let (kind, text) = transition(&format!("check `{name}`"), old.cloned(), new.cloned())?;
-    let edit = Some(Edit::Property(key.clone(), new.cloned()));
-    let Some(check) =
-        contract.checks.iter().find(|check| new.is_some() && portable::key(&check.name) == key)
-    else {
-        return Some(Change::new(kind, text, contract.span_of("checks"), edit));
-    };
-    // The rows cannot be judged by a column that they will not have.
-    let mut read =
-        contract.columns.iter().filter(|column| tree::reads(&check.expr.expr, &column.name));
-    if read
-        .any(|column| earlier.iter().any(|change| change.lossy && change.declared == column.span))
-    {
-        return Some(Change { lossy: true, ..Change::new(kind, text, check.span.clone(), None) });
+/// A key or a check, which a property records once the rows meet it.
+struct Rule {
+    subject: String,
+    span: Span,
+    /// `None` if the contract no longer declares it.
+    requirement: Option<Requirement>,
+}
+
+fn rule(contract: &Contract, key: &str) -> Option<Rule> {
+    if key == declared::KEY {
+        let columns = &contract.primary_key;
+        return Some(Rule {
+            subject: "primary key".into(),
+            span: contract.span_of("primary_key"),
+            requirement: (!columns.is_empty()).then(|| Requirement::key(columns)),
+        });
     }
-    let requirement = Requirement {
-        what: format!("the check `{}`", check.name),
-        condition: check.expr.expr.clone(),
-    };
-    Some(Change::new(kind, text, check.span.clone(), edit).requiring(Some(requirement)))
+    let name = key.strip_prefix(Definition::CONSTRAINT).or(key.strip_prefix(declared::CHECK))?;
+    let mut checks = contract.checks.iter();
+    let check = checks.find(|check| declared::check_key(check).as_deref() == Some(key));
+    Some(Rule {
+        subject: format!("check `{name}`"),
+        span: check.map_or_else(|| contract.span_of("checks"), |check| check.span.clone()),
+        requirement: check.map(|check| {
+            Requirement::new(format!("the check `{}`", check.name), check.expr.expr.clone())
+        }),
+    })
+}
+
+impl Rule {
+    fn change(
+        self,
+        contract: &Contract,
+        key: &str,
+        old: Option<&String>,
+        new: Option<&String>,
+        earlier: &[Change],
+    ) -> Option<Change> {
+        let (kind, text) = transition(&self.subject, old.cloned(), new.cloned())?;
+        // The rows cannot be judged by a column that they will not have.
+        let is_blocked = contract.columns.iter().any(|column| {
+            earlier.iter().any(|change| change.lossy && change.declared == column.span)
+                && self.requirement.iter().any(|asked| tree::reads(&asked.condition, &column.name))
+        });
+        if is_blocked {
+            return Some(Change { lossy: true, ..Change::new(kind, text, self.span, None) });
+        }
+        let edit = Edit::Property(key.into(), new.cloned());
+        Some(Change::new(kind, text, self.span, Some(edit)).requiring(self.requirement))
+    }
 }
 
 fn of_access(contract: &Contract, table: &Definition, origins: &Origins) -> Result<Vec<Change>> {

@@ -198,7 +198,7 @@ pub async fn add_constraint(draft: &mut Draft<'_>, constraint: &Constraint) -> R
 async fn add_check(draft: &mut Draft<'_>, name: Option<&Ident>, condition: &Expr) -> Result<()> {
     let sql = to_sql(condition);
     if let Some((contract, check)) = name.and_then(|name| declared_check(draft, name)) {
-        if to_sql(&check.expr.expr) != sql {
+        if check.expr.normalized() != sql {
             let fact = format!("its check `{}` is {}", check.name, check.expr.text);
             return Err(contradiction::refusal(contract, check.span.clone(), fact));
         }
@@ -218,9 +218,7 @@ async fn add_check(draft: &mut Draft<'_>, name: Option<&Ident>, condition: &Expr
     }
     let name = free_name(draft, name, "check")?;
     draft.definition.properties.insert(portable::key(&name), sql);
-    draft
-        .requirements
-        .push(Requirement { what: format!("the check `{name}`"), condition: condition.clone() });
+    draft.requirements.push(Requirement::new(format!("the check `{name}`"), condition.clone()));
     Ok(())
 }
 

@@ -10,11 +10,12 @@ use crate::compile::{Action, Draft, Load, Reshape, Value, Wanted, declared, tree
 use crate::contract::Contract;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::governance;
-use crate::store::{Column, Definition};
+use crate::store::{Column, Definition, stored_property};
 use crate::syntax::{
     AsOf, ColumnDef, Constraint, ConstraintKind, CreateMode, CreateSource, CreateTable,
     InsertColumns, Name, Properties, parse_expr, parse_query, to_sql,
 };
+use crate::types::same_name;
 
 pub async fn create(draft: &mut Draft<'_>, name: &Name, create: &CreateTable) -> Result<Action> {
     let CreateTable {
@@ -23,7 +24,7 @@ pub async fn create(draft: &mut Draft<'_>, name: &Name, create: &CreateTable) ->
         constraints,
         partitioned_by,
         cluster_by,
-        location: _,
+        location,
         comment,
         properties,
         source,
@@ -53,6 +54,11 @@ pub async fn create(draft: &mut Draft<'_>, name: &Name, create: &CreateTable) ->
             ungoverned_rows(draft, columns, query).await?
         }
     };
+    // Only a new managed table may wait for a write to bring its columns, as `COPY INTO` can.
+    let may_wait = rows.is_none() && location.is_none() && draft.target.live().is_none();
+    if draft.definition.columns.is_empty() && !may_wait {
+        return Err(needs_columns(draft.target.name, location.as_deref()));
+    }
     if comment.is_some() {
         clauses::comment(draft, comment);
     }
@@ -116,7 +122,7 @@ fn source_query(source: &CreateSource) -> Result<Option<Query>> {
 }
 
 /// Refuses what contradicts the contract, and takes over what the statement adds to its columns.
-fn agree(draft: &mut Draft, contract: &Contract, create: &CreateTable) -> Result<()> {
+pub fn agree(draft: &mut Draft, contract: &Contract, create: &CreateTable) -> Result<()> {
     if !create.partitioned_by.is_empty() {
         contradiction::columns(
             contract,
@@ -144,7 +150,7 @@ fn agree(draft: &mut Draft, contract: &Contract, create: &CreateTable) -> Result
         columns.push(clauses::declared_column(draft, contract, declared, given)?);
     }
     for declared in &contract.columns {
-        if listed.iter().any(|given| crate::types::same_name(&given.name.value, &declared.name)) {
+        if listed.iter().any(|given| same_name(&given.name.value, &declared.name)) {
             continue;
         }
         if declared.default.is_none() {
@@ -196,7 +202,7 @@ async fn governed_rows(
 /// The definition of the table that `LIKE` or `CLONE` names, without its owner and grants.
 fn copied_definition(draft: &mut Draft) -> Definition {
     let mut definition = draft.target.like.cloned().unwrap_or_default();
-    definition.properties.retain(|key, value| match crate::store::stored_property(key, value) {
+    definition.properties.retain(|key, value| match stored_property(key, value) {
         Ok(_) => !key.starts_with(governance::PREFIX) || key == declared::CLUSTERING,
         Err(refusal) => {
             let message = format!("the property `{key}` is not copied: {}", refusal.message);
@@ -218,9 +224,7 @@ async fn ungoverned_rows(
         clauses::check_expressions(draft, column).await?;
     }
     let is_defined = !draft.definition.columns.is_empty();
-    let Some(query) = query else {
-        return if is_defined { Ok(None) } else { Err(needs_columns(draft.target.name)) };
-    };
+    let Some(query) = query else { return Ok(None) };
     let source = draft.source(query.clone().into(), Wanted::ByName(draft.wanted_by_name())).await?;
     if !is_defined {
         let columns = source
@@ -236,10 +240,10 @@ async fn ungoverned_rows(
     insert::load(draft, &query, &columns, Vec::new(), Evolution::Never).await.map(Some)
 }
 
-fn needs_columns(table: &str) -> Diagnostic {
-    Diagnostic::error(
-        Code::InvalidQuery,
-        format!("{table} has no contract to take its columns from"),
-    )
-    .help(format!("list them: `CREATE TABLE {table} (id INT, ..)`, or add `AS SELECT ..`"))
+fn needs_columns(table: &str, location: Option<&str>) -> Diagnostic {
+    let absent =
+        location.map(|path| format!(", and there is no table at {path} to take them from"));
+    let message = format!("{table} is given no columns{}", absent.unwrap_or_default());
+    Diagnostic::error(Code::InvalidQuery, message)
+        .help(format!("list them: `CREATE TABLE {table} (id INT, ..)`, or add `AS SELECT ..`"))
 }

@@ -6,6 +6,7 @@ use super::assign;
 use crate::compile::rules::evolution::{self, Evolution};
 use crate::compile::rules::{by_name, insert_only, on_update};
 use crate::compile::{Action, Clause, Draft, Effect, Merge, Set, Source, Value, Wanted, tree};
+use crate::contract::references;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::syntax::{self, Assignment, MergeAction, MergeClause};
 use crate::types::{SqlType, same_name};
@@ -118,7 +119,7 @@ impl Sides<'_> {
             draft.find(name)?;
         }
         let conditions = self.merge.clauses.iter().flat_map(|clause| &clause.condition);
-        let read: Vec<_> = conditions.chain([&self.merge.on]).flat_map(tree::references).collect();
+        let read: Vec<_> = conditions.chain([&self.merge.on]).flat_map(references).collect();
         let is_read = |name: &str| {
             let mut columns =
                 read.iter().map(|path| &tree::unqualified(path, &self.source).unwrap_or(path)[0]);

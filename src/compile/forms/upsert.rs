@@ -44,13 +44,16 @@ fn key_columns(draft: &Draft, listed: &[Ident]) -> Result<Vec<usize>> {
     let primary = draft.target.contract.iter().flat_map(|contract| &contract.primary_key);
     let primary: Vec<_> = primary.map(|name| tree::ident(name)).collect();
     match if listed.is_empty() { &primary } else { listed } {
-        [] => {
-            let table = draft.target.name;
-            Err(Diagnostic::error(Code::Key, format!("UPSERT needs a key, and {table} has no primary key"))
-                .help(format!("name it: `UPSERT INTO {table} KEY (..)`, or declare a \"primary_key\" in the contract")))
-        }
+        [] => Err(needs_key(draft.target.name)),
         names => draft.find_each(names),
     }
+}
+
+pub fn needs_key(table: &str) -> Diagnostic {
+    let message = format!("UPSERT needs a key, and {table} has no primary key");
+    Diagnostic::error(Code::Key, message).help(format!(
+        "name it: `UPSERT INTO {table} KEY (..)`, or declare a \"primary_key\" in the contract"
+    ))
 }
 
 /// The columns in `UPDATE (..)`, else all, without the keys and those in `INSERT ONLY (..)`.

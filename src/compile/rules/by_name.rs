@@ -53,10 +53,25 @@ pub fn pair(
             None => undeclared.push(field.name.as_str()),
         }
     }
+    let is_nameless = !paired.is_empty() && paired.iter().all(Option::is_none);
+    if is_nameless && undeclared.len() > 1 && draft.policy.strict_columns {
+        return Err(nameless(draft, &undeclared));
+    }
     if !undeclared.is_empty() {
         refuse_or_drop(draft, &undeclared, &paired, evolution)?;
     }
     Ok(paired)
+}
+
+/// The error for a source with none of the table's names. They may be values: a file's first row.
+fn nameless(draft: &Draft, names: &[&str]) -> Diagnostic {
+    let fault = format!("no column of the source is named like one of {}", draft.target.name);
+    Diagnostic::error(Code::UndeclaredColumn, format!("{fault}: it has {}", listed(names)))
+        .discreetly(fault)
+        .help(
+            "name them with AS, as in SELECT * FROM VALUES .. AS v(a, b), and leave out others with `* EXCEPT (..)`\n\
+             if a file's first line is not its header, read_files takes skipRows, or header => false and schema",
+        )
 }
 
 fn refuse_or_drop(

@@ -34,6 +34,7 @@ pub fn fit(
 }
 
 pub fn require_same_count(draft: &Draft, columns: &[usize], given: usize) -> Result<()> {
+    draft.require_columns()?;
     if columns.len() == given {
         return Ok(());
     }

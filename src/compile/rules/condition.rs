@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 use sqlparser::ast::{BinaryOperator, Expr, Spanned, UnaryOperator};
 
 use crate::compile::{Describe, Target, declared, tree};
+use crate::contract::references;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::syntax::{Delete, Update, Write, WriteKind};
 use crate::types::Field;
@@ -77,6 +78,7 @@ impl Prover<'_> {
                 }
                 leaf => match self.compares_with_itself(leaf) {
                     Some(outcome) => outcome == value,
+                    None if self.follows_from_parts(leaf, value).await => true,
                     None => {
                         let (columns, qualifier) = (&self.columns, &self.qualifier);
                         self.describe.constant(leaf, columns, qualifier).await == Some(Some(value))
@@ -86,16 +88,33 @@ impl Prover<'_> {
         })
     }
 
+    /// Looks into `IS TRUE` and its kin, and at the results of a `CASE`.
+    async fn follows_from_parts(&mut self, leaf: &Expr, value: bool) -> bool {
+        match leaf {
+            Expr::IsTrue(part) | Expr::IsNotFalse(part) => self.is_always(part, value).await,
+            Expr::IsFalse(part) | Expr::IsNotTrue(part) => self.is_always(part, !value).await,
+            Expr::Case { conditions, else_result: Some(otherwise), .. } => {
+                for when in conditions {
+                    if !self.is_always(&when.result, value).await {
+                        return false;
+                    }
+                }
+                self.is_always(otherwise, value).await
+            }
+            _ => false,
+        }
+    }
+
     /// The value of `x = x` and its kin.
     fn compares_with_itself(&self, leaf: &Expr) -> Option<bool> {
-        use BinaryOperator::{Eq, Gt, Lt, Spaceship};
+        use BinaryOperator::{Eq, Lt, Spaceship};
         let (claim, asserted) = self.claim(leaf);
-        let Expr::BinaryOp { left, op: op @ (Eq | Spaceship | Lt | Gt), right } = claim else {
+        let Expr::BinaryOp { left, op: op @ (Eq | Spaceship | Lt), right } = claim else {
             return None;
         };
         let (left, right) = (tree::without_parentheses(&left), tree::without_parentheses(&right));
         // Between constants the planner knows better: `NULL = NULL` is not true.
-        (left == right && !tree::references(left).is_empty())
+        (left == right && !references(left).is_empty())
             .then_some(matches!(op, Eq | Spaceship) == asserted)
     }
 
@@ -118,8 +137,19 @@ impl Prover<'_> {
             Expr::IsDistinctFrom(a, b) => (tree::binary(*a, Spaceship, *b), false),
             Expr::BinaryOp { left, op: NotEq, right } => (tree::binary(*left, Eq, *right), false),
             Expr::BinaryOp { left, op: GtEq, right } => (tree::binary(*left, Lt, *right), false),
-            Expr::BinaryOp { left, op: LtEq, right } => (tree::binary(*left, Gt, *right), false),
-            other => (other, true),
+            Expr::BinaryOp { left, op: LtEq, right } => (tree::binary(*right, Lt, *left), false),
+            Expr::BinaryOp { left, op: Gt, right } => (tree::binary(*right, Lt, *left), true),
+            Expr::IsNotTrue(expr) => (Expr::IsTrue(expr), false),
+            Expr::IsNotFalse(expr) => (Expr::IsFalse(expr), false),
+            mut other => {
+                let is_negated = match &mut other {
+                    Expr::InList { negated, .. }
+                    | Expr::Between { negated, .. }
+                    | Expr::Like { negated, any: false, .. } => std::mem::take(negated),
+                    _ => false,
+                };
+                (other, !is_negated)
+            }
         };
         tree::edit_references(&mut claim, |path| {
             let bare = tree::unqualified(path, &self.qualifier).unwrap_or(path);

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use sqlparser::ast::{Expr, Ident};
 
 use crate::compile::Draft;
-use crate::contract::{Column, Contract};
+use crate::contract::{Column, Contract, Sql};
 use crate::diagnostic::{Code, Diagnostic, Result, Span, listed};
 use crate::syntax::{ColumnDef, Name, to_sql};
 use crate::types::same_name;
@@ -64,7 +64,7 @@ pub fn column(
 
 pub fn default(contract: &Contract, column: &Column, given: Option<&Expr>) -> Result<()> {
     let declared = column.default.as_ref();
-    if declared.map(|default| to_sql(&default.expr)) == given.map(to_sql) {
+    if declared.map(Sql::normalized) == given.map(to_sql) {
         return Ok(());
     }
     let fact =

@@ -9,13 +9,12 @@ pub fn check(draft: &Draft) -> Result<()> {
     let (Some(contract), Some(table)) = (draft.target.contract, draft.target.live()) else {
         return Ok(());
     };
-    let drift: Vec<_> =
-        difference::of_shape(contract, table).into_iter().filter(|c| c.drift).collect();
+    let drift = difference::of_shape(contract, table);
     let Some(first) = drift.first() else { return Ok(()) };
     let name = draft.target.name;
     let causes = drift.iter().map(|change| change.cause.as_str()).join("; ");
     let help = match drift.iter().any(|change| change.lossy) {
-        true => difference::rewrite_advice(name, contract),
+        true => difference::rewrite_advice(name, contract, &drift),
         false => format!("run `APPLY CONTRACT {name}`, which loses nothing"),
     };
     Err(Diagnostic::error(Code::Drift, format!("{name} has drifted from its contract: {causes}"))

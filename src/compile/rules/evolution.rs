@@ -37,7 +37,9 @@ impl Evolution {
     pub fn advice(self, draft: &Draft) -> String {
         let table = draft.target.name;
         let Some(contract) = draft.target.contract else {
-            return format!("or add it to the table: ALTER TABLE {table} ADD COLUMN ..");
+            return format!(
+                "or add it to the table: ALTER TABLE {table} ADD COLUMN .., WITH SCHEMA EVOLUTION, or COPY_OPTIONS ('mergeSchema' = 'true')"
+            );
         };
         let file = contract.file();
         match (self, contract.merge_schema) {

@@ -1,22 +1,36 @@
 //! A write to a table with no contract is refused, unless the project or the run allows it.
 
 use itertools::Itertools;
+use sqlparser::ast::{Query, SetExpr};
 
 use crate::compile::{Policy, Target};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::syntax::{CreateSource, CreateTable, Write, WriteKind, parse_name, quote_name, to_sql};
+use crate::syntax::{
+    CreateMode, CreateSource, CreateTable, Insert, Name, Upsert, Write, WriteKind, parse_name,
+    quote_name, to_sql,
+};
 
 /// A longer query is left out of the help.
 const LONGEST_QUOTED: usize = 200;
 
 pub fn screen(write: &Write, target: &Target, policy: &Policy) -> Result<()> {
+    match &write.kind {
+        // If a table is there it only gets a name, which is no write.
+        WriteKind::Create(CreateTable {
+            location: Some(_),
+            source: CreateSource::Empty,
+            mode: CreateMode::Create | CreateMode::IfNotExists,
+            ..
+        }) => Ok(()),
+        _ => check(write, target, policy),
+    }
+}
+
+pub fn check(write: &Write, target: &Target, policy: &Policy) -> Result<()> {
     if is_writable(target, policy) {
         return Ok(());
     }
-    let source = match &write.kind {
-        WriteKind::Create(create) if target.live().is_none() => contract_source(create),
-        _ => None,
-    };
+    let source = target.live().is_none().then(|| contract_source(&write.kind));
     Err(refusal(target, source).near(write.table.span))
 }
 
@@ -43,19 +57,38 @@ fn refusal(target: &Target, source: Option<String>) -> Diagnostic {
 }
 
 /// What `CREATE CONTRACT` could take the columns of a table from, before that table exists.
-fn contract_source(create: &CreateTable) -> Option<String> {
-    let query = match &create.source {
-        CreateSource::Like(table) | CreateSource::Clone { table, as_of: _ } => {
-            format!("SELECT * FROM {table}")
+fn contract_source(write: &WriteKind) -> String {
+    let query = match write {
+        WriteKind::CopyInto(copy) => {
+            return format!("FROM {}", Name::new([&copy.format, &copy.path]));
         }
-        CreateSource::Query(query) => to_sql(&**query),
-        CreateSource::Empty if create.columns.is_empty() => return None,
+        WriteKind::Create(create) => created_columns(create),
+        WriteKind::Insert(Insert { query, .. }) | WriteKind::Upsert(Upsert { query, .. }) => {
+            (!matches!(*query.body, SetExpr::Values(_))).then(|| quoted(query))
+        }
+        WriteKind::Merge(merge) => Some(quoted(&merge.source)),
+        _ => None,
+    };
+    format!("AS {}", query.as_deref().unwrap_or("SELECT .."))
+}
+
+fn created_columns(create: &CreateTable) -> Option<String> {
+    match &create.source {
+        CreateSource::Like(table) | CreateSource::Clone { table, as_of: _ } => {
+            Some(format!("SELECT * FROM {table}"))
+        }
+        CreateSource::Query(query) => Some(quoted(query)),
+        CreateSource::Empty if create.columns.is_empty() => None,
         CreateSource::Empty => {
             let mut columns = create.columns.iter().map(|column| {
                 format!("CAST(NULL AS {}) AS {}", column.ty, quote_name(&column.name.value))
             });
-            return Some(format!("AS SELECT {}", columns.join(", ")));
+            Some(format!("SELECT {}", columns.join(", ")))
         }
-    };
-    Some(format!("AS {}", if query.len() > LONGEST_QUOTED { "<the query>" } else { &query }))
+    }
+}
+
+fn quoted(query: &Query) -> String {
+    let sql = to_sql(query);
+    if sql.len() > LONGEST_QUOTED { "<the query>".into() } else { sql }
 }

@@ -73,7 +73,9 @@ const PROPERTY_FIELDS: &[&str] = &[
 
 /// A tree for each table of the file, with what was found on the way.
 pub(super) fn translate(file: &Node, env: &Environment) -> Result<Vec<(Node, Problems)>> {
-    file.entries()?;
+    file.entries().map_err(|error| {
+        error.help("an ODCS file has `apiVersion` and `schema`; if this one is empty, remove it")
+    })?;
     let version = file.require("apiVersion", "an ODCS file")?;
     if !version.scalar()?.trim_start_matches('v').starts_with("3.") {
         return Err(version

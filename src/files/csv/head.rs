@@ -152,7 +152,7 @@ impl<'a> Reading<'a> {
             }
         }
         if options.header != Some(false) && options.skip_rows.is_none() {
-            reading.titles = count_titles(&reading.rows, options);
+            reading.titles = count_titles(&reading.rows, &dialect.separator, options);
         }
         reading
     }
@@ -210,7 +210,10 @@ impl<'a> Reading<'a> {
     /// As in Spark, a name that is missing or repeated gets its position.
     fn names(&self, header: &Row) -> Vec<Option<String>> {
         let names: Vec<_> = header.cells.iter().map(|cell| self.dialect.text(*cell)).collect();
-        let counts: HashMap<_, _> = names.iter().counts_by(|name| name.trim().to_lowercase());
+        // Text copied from a web page may bring spaces of no width.
+        let is_space = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}');
+        let names: Vec<_> = names.iter().map(|name| name.trim_matches(is_space)).collect();
+        let counts: HashMap<_, _> = names.iter().counts_by(|name| name.to_lowercase());
         let has_values = |at: usize| {
             let mut cells = self.rows[self.titles + 1..].iter().filter_map(|row| row.cells.get(at));
             cells.any(|cell| !cell.is_blank())
@@ -220,7 +223,7 @@ impl<'a> Reading<'a> {
             _ if counts.get(&name.to_lowercase()) > Some(&1) => Some(format!("{name}{at}")),
             _ => Some(name.to_string()),
         };
-        names.iter().map(|name| name.trim()).enumerate().map(name).collect()
+        names.into_iter().enumerate().map(name).collect()
     }
 
     fn notice(&self, header: &Row, file: &SourceFile, options: &Options) -> Option<Diagnostic> {

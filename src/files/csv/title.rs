@@ -37,9 +37,10 @@ impl Row<'_> {
         })
     }
 
-    /// One cell, a comment, or a sentence with commas in it.
+    /// One cell, a comment, a label with its value, or a sentence with commas in it.
     fn is_prose(&self) -> bool {
         self.cells[0].raw.starts_with('#')
+            || self.cells[0].raw.trim_end().ends_with(':')
             || self.cells[1..].iter().all(|cell| cell.is_blank() || cell.raw.starts_with(' '))
     }
 
@@ -51,7 +52,7 @@ impl Row<'_> {
 }
 
 /// How many of the rows stand above the header.
-pub fn count_titles(rows: &[Row], options: &Options) -> usize {
+pub fn count_titles(rows: &[Row], separator: &str, options: &Options) -> usize {
     let is_header = |&titles: &usize| {
         let (above, [header, below @ ..]) = rows.split_at(titles) else { return false };
         let is_prose = above.iter().all(Row::is_prose);
@@ -59,15 +60,27 @@ pub fn count_titles(rows: &[Row], options: &Options) -> usize {
         let is_set_apart =
             header.follows_blank && below.first().is_none_or(|row| !row.follows_blank);
         let names_values = below.iter().any(|row| row.has_values(options));
+        let is_phrase = above[0].cells[0].raw.trim().contains(' ');
+        let is_table =
+            !header.is_prose() && !below.is_empty() && below.iter().all(|row| row.fits(header));
         let is_evident = match (is_prose, is_narrower) {
-            // `tags` over `a;b` and `c;d` is a sound file of one column, unless something says otherwise.
             (true, true) => {
-                let is_phrase = above[0].cells[0].raw.trim().contains(' ');
-                is_set_apart || names_values || is_phrase && !below.is_empty()
+                // `tags` over `a;b` and `c;d` is a sound file of one column.
+                let may_be_lists = matches!(separator, ";" | "|")
+                    && above[0].cells.len() == 1
+                    && header.width() == 2;
+                is_set_apart
+                    || names_values
+                    || is_phrase && !below.is_empty()
+                    || is_table && !may_be_lists
             }
-            (true, false) => {
-                is_set_apart && names_values && header.width() > 1 && !header.is_prose()
+            (true, false) if header.width() == 1 => {
+                is_set_apart
+                    && is_phrase
+                    && names_values
+                    && below.iter().all(|row| row.has_values(options))
             }
+            (true, false) => is_set_apart && names_values && !header.is_prose(),
             (false, true) => is_set_apart && !below.is_empty(),
             (false, false) => false,
         };

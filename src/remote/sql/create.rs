@@ -15,13 +15,18 @@ pub fn create_table(name: &str, table: &Definition, location: Option<&str>) -> S
         Some(mask) => format!("{} MASK {mask}", column(stored)),
         None => column(stored),
     });
-    format!("CREATE TABLE {name} (\n  {})\n{}", { columns }.join(",\n  "), clauses(table, location))
+    format!("CREATE TABLE {name}{}\n{}", column_list(columns), clauses(table, location))
+}
+
+fn column_list(mut columns: impl Iterator<Item = String>) -> String {
+    let list = columns.join(",\n  ");
+    if list.is_empty() { list } else { format!(" (\n  {list})") }
 }
 
 /// Creates the table. Masks and grants, which Databricks alone has, follow as statements of their own.
 pub fn with_columns(verb: &str, table: &Table, new: &Definition) -> Vec<String> {
-    let columns = new.columns.iter().map(column).join(",\n  ");
-    let create = format!("{verb} {} (\n  {columns})\n{}", table.name, clauses(new, table.location));
+    let columns = column_list(new.columns.iter().map(column));
+    let create = format!("{verb} {}{columns}\n{}", table.name, clauses(new, table.location));
     [create].into_iter().chain(alter::alterations(table.name, &unprotected(new), new)).collect()
 }
 

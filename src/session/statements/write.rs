@@ -73,7 +73,11 @@ impl Run<'_> {
         let write = self.with_auto_merge(write, writable);
         let call =
             compile::compile(&write, &target, &self.session.policy(&writable.target), planner)
-                .await?;
+                .await
+                .map_err(|error| match target.table {
+                    None => self.session.catalog.with_nearest_name(error, &writable.target),
+                    Some(_) => error,
+                })?;
         if let Some(before) = writable.definition()
             && call.reshape != Reshape::Keep
             && governance::is_weakened(target.contract, before, &call.definition)?

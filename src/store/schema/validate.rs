@@ -81,7 +81,8 @@ struct Check<'a> {
 impl Check<'_> {
     fn fields(&self, new: &[Named], old: &[Named], parent: &[String], depth: usize) -> Result<()> {
         let path = |name: &str| [parent, &[name.to_string()]].concat();
-        if new.is_empty() {
+        // A table may start with no columns, and cannot lose its last.
+        if new.is_empty() && !(parent.is_empty() && old.is_empty()) {
             let what = if parent.is_empty() {
                 "a table".into()
             } else {
@@ -185,7 +186,7 @@ fn partitions(definition: &Definition) -> Result<()> {
             return refuse(format!("the partition column `{name}` is listed twice"));
         }
     }
-    if seen.len() == definition.columns.len() {
+    if !seen.is_empty() && seen.len() == definition.columns.len() {
         return refuse("a table cannot be partitioned by all of its columns".into());
     }
     Ok(())

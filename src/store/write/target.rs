@@ -61,7 +61,7 @@ impl Target {
         let stored: Vec<_> = (0..layout.logical.fields().len())
             .filter(|column| !layout.partitions.contains(column))
             .collect();
-        if stored.is_empty() {
+        if stored.is_empty() && !layout.partitions.is_empty() {
             return Err(Diagnostic::unsupported("a table with nothing but partition columns"));
         }
         let threads = context.session_config().target_partitions();

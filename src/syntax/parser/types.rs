@@ -133,6 +133,18 @@ impl Parser<'_> {
         Ok(Field { name, ty, nullable, comment: self.after("COMMENT", Self::string)? })
     }
 
+    /// `a INT, b.c STRING`: each field, after the names that lead to it.
+    pub fn hints(&mut self) -> Result<Vec<(Vec<String>, Field)>> {
+        self.list(|parser| {
+            let mut parents = Vec::new();
+            while parser.key(1) == "." {
+                parents.push(parser.ident()?.value);
+                parser.skip(1);
+            }
+            Ok((parents, parser.field()?))
+        })
+    }
+
     /// `a INT, b STRING`, or a struct type.
     pub fn schema(&mut self) -> Result<Vec<Field>> {
         if self.sees("STRUCT <") {

@@ -57,6 +57,21 @@ impl UniqueKey {
         self.hashes.lock().extend(&hashes)
     }
 
+    /// The error, if the rows that a table already has repeat a value of these columns.
+    pub async fn repeated_in(showing: &Showing, names: &[String]) -> Result<Option<Diagnostic>> {
+        let table = &showing.table;
+        let columns = names.iter().filter_map(|name| table.snapshot.definition().position(name));
+        let key = Arc::new(Self::new(columns.collect(), Kind::PrimaryAndNew));
+        let adder = key.clone();
+        table.fold(&key.columns, &[], move |(): &mut (), rows| adder.add(&rows)).await?;
+        match key.check(&table.snapshot, showing, &ReadLog::default()).await {
+            Err(error) if error.code == Code::Key => {
+                Ok(Some(error.help(format!("rewrite the table first, and {ONE_FOR_EACH_KEY}"))))
+            }
+            other => other.map(|()| None),
+        }
+    }
+
     /// Refuses the write if a key that it wrote occurs twice in `after`.
     pub async fn check(&self, before: &Snapshot, after: &Showing, reads: &ReadLog) -> Result<()> {
         let mut hashes = take(&mut *self.hashes.lock());
