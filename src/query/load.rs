@@ -10,7 +10,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 
-use super::{Description, Namespace, Planner, Source, SqlFunction};
+use super::{Description, Planner, Source};
+use crate::catalog::{self, Function};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
 use crate::store::Bound;
@@ -21,22 +22,22 @@ pub enum Need {
     Description {
         name: Name,
         what: Description,
-        within: Option<Namespace>,
+        within: Option<catalog::Scope>,
     },
     Relation {
         name: Name,
         at: Option<Bound>,
-        within: Option<Namespace>,
+        within: Option<catalog::Scope>,
     },
     Changes {
         name: Name,
         from: Bound,
         to: Option<Bound>,
-        within: Option<Namespace>,
+        within: Option<catalog::Scope>,
     },
     Function {
         name: Name,
-        within: Option<Namespace>,
+        within: Option<catalog::Scope>,
     },
     Files {
         path: String,
@@ -57,7 +58,7 @@ pub enum Loaded {
     Rows(RecordBatch),
     Noted,
     Source(Source),
-    Function(Option<Arc<SqlFunction>>),
+    Function(Option<Arc<Function>>),
     /// A position in [`Loads::files`].
     Files(usize),
     Provider(Arc<dyn TableProvider>),

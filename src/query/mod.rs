@@ -21,9 +21,7 @@ mod sources;
 pub use engine::Engine;
 pub use planner::Planner;
 pub use relation::{Attribute, MaskedColumn, Relation};
-pub use sources::{
-    ColumnMask, Description, Namespace, Source, Sources, SqlFunction, TableSource, View,
-};
+pub use sources::{ColumnMask, Description, Source, Sources, TableSource};
 
 use crate::diagnostic::{Code, Diagnostic};
 

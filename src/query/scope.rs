@@ -1,5 +1,6 @@
 //! The names that an expression can see, in layers: the first layer that has a name decides.
 
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use sqlparser::ast::NamedWindowDefinition;
 
@@ -19,6 +20,8 @@ pub struct Scope<'s> {
     next_is_outer: bool,
     pub clause: Clause,
     pub windows: &'s [NamedWindowDefinition],
+    /// The expressions of GROUP BY, which must stay in the grouping's sight where a lambda uses them.
+    pub keys: &'s [Expr],
     /// What an aggregate's arguments see, where select aliases would otherwise hide the columns.
     pub aggregated: Option<&'s Scope<'s>>,
 }
@@ -53,12 +56,25 @@ pub struct Found<'s> {
 impl<'s> Scope<'s> {
     /// The scope of a query, inside that of the query around it.
     pub fn new(columns: &'s [Attribute], outer: Option<&'s Scope<'s>>, clause: Clause) -> Self {
-        Self { columns, next: outer, next_is_outer: true, clause, windows: &[], aggregated: None }
+        Self {
+            columns,
+            next: outer,
+            next_is_outer: true,
+            clause,
+            windows: &[],
+            keys: &[],
+            aggregated: None,
+        }
     }
 
     /// This scope behind a layer of names that come first.
     pub fn behind(&'s self, columns: &'s [Attribute]) -> Self {
         Self { columns, next: Some(self), next_is_outer: false, ..*self }
+    }
+
+    /// This scope with other names in place of its first layer.
+    pub fn beside(&self, columns: &'s [Attribute], clause: Clause) -> Self {
+        Self { columns, clause, ..*self }
     }
 
     pub fn within(self, clause: Clause) -> Self {

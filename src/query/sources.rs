@@ -10,16 +10,14 @@ use datafusion::catalog::empty::EmptyTable;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlan;
 
-pub use crate::catalog::{Function as SqlFunction, View};
+use crate::catalog::{self, Function, View};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::Files;
 use crate::store::Bound;
 use crate::syntax::Name;
 
-/// Where the short names in a stored view or function are looked up.
-pub type Namespace = crate::catalog::Scope;
-
-/// The world outside a query. A planner asks each question once.
+/// The world outside a query. A planner asks each question once. `within` is where the short names
+/// of a stored view or function are looked up.
 #[async_trait]
 pub trait Sources: Send + Sync {
     /// A table or view that the principal may read.
@@ -27,7 +25,7 @@ pub trait Sources: Send + Sync {
         &self,
         name: &Name,
         at: Option<Bound>,
-        within: Option<&Namespace>,
+        within: Option<&catalog::Scope>,
     ) -> Result<Source>;
 
     /// A table's change feed, with today's masks.
@@ -36,7 +34,7 @@ pub trait Sources: Send + Sync {
         name: &Name,
         from: Bound,
         to: Option<Bound>,
-        within: Option<&Namespace>,
+        within: Option<&catalog::Scope>,
     ) -> Result<TableSource>;
 
     /// The rows of `DESCRIBE HISTORY` or `DESCRIBE DETAIL`, as a subquery.
@@ -44,7 +42,7 @@ pub trait Sources: Send + Sync {
         &self,
         name: &Name,
         _what: Description,
-        _within: Option<&Namespace>,
+        _within: Option<&catalog::Scope>,
     ) -> Result<RecordBatch> {
         Err(Diagnostic::error(
             Code::InvalidQuery,
@@ -57,8 +55,8 @@ pub trait Sources: Send + Sync {
     async fn function(
         &self,
         name: &Name,
-        within: Option<&Namespace>,
-    ) -> Result<Option<Arc<SqlFunction>>>;
+        within: Option<&catalog::Scope>,
+    ) -> Result<Option<Arc<Function>>>;
 
     /// The names of the SQL functions, to offer for a misspelled one.
     fn function_names(&self) -> Vec<String> {
@@ -114,5 +112,5 @@ pub struct ColumnMask {
     /// The function's name.
     pub name: Name,
     /// `None` if there is no such function.
-    pub function: Option<Arc<SqlFunction>>,
+    pub function: Option<Arc<Function>>,
 }

@@ -13,11 +13,11 @@ use super::privacy::Privacy;
 use super::settings::Declared;
 use super::tables::Tables;
 use super::{Session, blank};
-use crate::catalog::{Catalog, Relation, Resolved, Scope};
+use crate::catalog::{Catalog, Function, Relation, Resolved, Scope};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::files::{self, Files};
 use crate::governance::{self, Access, Mask, Privilege};
-use crate::query::{ColumnMask, Description, Planner, Source, Sources, SqlFunction, TableSource};
+use crate::query::{ColumnMask, Description, Planner, Source, Sources, TableSource};
 use crate::spark::Env;
 use crate::storage::Location;
 use crate::store::{Bound, ReadLog, Snapshot, Table, TableScan};
@@ -220,11 +220,7 @@ impl Sources for Resolver {
         self.open(name, target).await?.description(what).await
     }
 
-    async fn function(
-        &self,
-        name: &Name,
-        within: Option<&Scope>,
-    ) -> Result<Option<Arc<SqlFunction>>> {
+    async fn function(&self, name: &Name, within: Option<&Scope>) -> Result<Option<Arc<Function>>> {
         self.catalog.function(self.scope(within), name)
     }
 

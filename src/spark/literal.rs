@@ -6,12 +6,14 @@ use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 
+use super::coercion::is_datetime;
 use super::kernel::Rows;
+use super::value::calendar::{self, DAY};
 use super::value::decimal::{Decimal, DecimalText, MAX_PRECISION};
 use super::value::{interval as intervals, quoted};
-use super::{CastMode, Typed, Zone, cast};
+use super::{CastMode, Env, Typed, cast};
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::types::{IntervalType, type_name};
+use crate::types::{IntervalType, timestamp, type_name};
 
 /// A number as it is written, with its sign and its suffix.
 pub fn number(text: &str) -> Result<Typed> {
@@ -60,11 +62,11 @@ pub(super) fn digit_count(number: i128) -> i32 {
 }
 
 /// `DATE '..'`, `TIMESTAMP '..'` and `TIMESTAMP_NTZ '..'`, or for BINARY the digits of `X'..'`.
-pub fn typed_literal(ty: &DataType, text: &str, zone: Zone) -> Result<Typed> {
+pub fn typed_literal(ty: &DataType, text: &str, env: &Env) -> Result<Typed> {
     let value = match ty {
         DataType::Binary => decode_hex(text).map(|bytes| ScalarValue::Binary(Some(bytes))),
         DataType::Date32 | DataType::Timestamp(..) => {
-            cast(Typed::string(text), ty, CastMode::Try, zone)?.constant()?
+            written_cast(Typed::string(text), ty, CastMode::Try, env)?.constant()?
         }
         _ => {
             return Err(Diagnostic::unsupported(format_args!(
@@ -80,6 +82,29 @@ pub fn typed_literal(ty: &DataType, text: &str, zone: Zone) -> Result<Typed> {
         )
         .help("write them like DATE '2024-01-31', TIMESTAMP '2024-01-31 23:59:00' and X'1F'")
     })
+}
+
+/// A cast that the statement asks for. It alone knows literals such as `'today'`.
+pub fn written_cast(value: Typed, to: &DataType, mode: CastMode, env: &Env) -> Result<Typed> {
+    let word = value.expr.as_literal().and_then(|literal| literal.try_as_str().flatten());
+    let named = word.filter(|_| is_datetime(to)).and_then(|word| named_time(word, to, env));
+    cast(named.unwrap_or(value), to, mode, env.zone)
+}
+
+/// The wall-clock time that a word stands for.
+fn named_time(word: &str, ty: &DataType, env: &Env) -> Option<Typed> {
+    let now = env.zone.local(env.now).ok()?;
+    let midnight = calendar::split(now).0 * DAY;
+    let local = match word.trim().to_ascii_lowercase().as_str() {
+        "epoch" if *ty == timestamp() => env.zone.local(0).ok()?,
+        "epoch" => 0,
+        "now" => now,
+        "yesterday" => midnight - DAY,
+        "today" => midnight,
+        "tomorrow" => midnight + DAY,
+        _ => return None,
+    };
+    Some(Typed::literal(ScalarValue::TimestampMicrosecond(Some(local), None)))
 }
 
 /// An odd number of digits is read as if a zero came first.

@@ -17,18 +17,20 @@ mod typed;
 pub(crate) mod value;
 
 pub use cast::{CastMode, can_store, cast, cast_array, coerce, convert_parts, show_array};
-pub use coercion::{common_type, unify};
+pub use coercion::common_type;
+use coercion::unify;
 pub use functions::{
-    Argument, Bound, Clauses, Env, Frame, Generator, Kind, Over, PathStep, SortKey, aggregate,
-    arrays_zip, call, field, field_at, function_kind, function_names, generator, higher_order,
-    json_path, make_struct, subscript, takes_unit, unknown_function,
+    Argument, Bound, Clauses, Env, Frame, Generator, Kind, Over, PathStep, SortKey,
+    add_calendar_interval, aggregate, arrays_zip, field, field_at, function_kind, function_names,
+    generator, higher_order, json_path, make_struct, scalar, subscript, takes_unit,
+    unknown_function,
 };
 pub use kernel::{Rows, Value, kernel, volatile_kernel};
-pub use literal::{interval, interval_in, number, typed_literal};
+pub use literal::{interval, interval_in, number, typed_literal, written_cast};
 pub use operators::{
     between, binary, case, comparable, condition, in_list, like, may_fail, normalize,
-    short_circuit, unary,
+    require_order, short_circuit, unary,
 };
-pub use typed::{Typed, compile, is_interval, sql_type_name, type_name};
+pub use typed::{Typed, compile, is_interval, sql_type_name};
 pub use value::zone::Zone;
 pub(crate) use {cast::parse_value, kernel::Builder};

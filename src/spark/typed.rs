@@ -100,7 +100,7 @@ pub fn is_interval(ty: &DataType) -> bool {
 }
 
 /// A type as `typeof` names it: `array<decimal(9,2)>`.
-pub fn type_name(ty: &DataType) -> String {
+pub(super) fn lower_type_name(ty: &DataType) -> String {
     SqlType::from_arrow(ty).map_or_else(|_| ty.to_string(), |ty| sql_type_name(&ty))
 }
 

@@ -6,6 +6,7 @@
 //! spells out, and builds queries and expressions in sqlparser's syntax tree.
 
 mod grammar;
+mod identifier;
 mod lexer;
 mod name;
 mod notebook;
@@ -81,6 +82,23 @@ pub fn excepted(except: &ExceptSelectItem) -> Vec<Name> {
             _ => Name::from(std::slice::from_ref(ident)),
         })
         .collect()
+}
+
+/// The qualifier and the columns of a `t.* EXCEPT (..)` among arguments.
+pub fn star_except(expr: &Expr) -> Option<(Vec<String>, Vec<Name>)> {
+    let Expr::BinaryOp { left, op: _, right } = expr else { return None };
+    let Expr::Tuple(columns) = &**right else { return None };
+    let qualifier = match &**left {
+        Expr::Wildcard(_) => Vec::new(),
+        Expr::QualifiedWildcard(qualifier, _) => Name::from(qualifier).parts,
+        _ => return None,
+    };
+    let name = |column: &Expr| match column {
+        Expr::Identifier(name) => Some(Name::from(std::slice::from_ref(name))),
+        Expr::CompoundIdentifier(parts) => Some(Name::from(parts.as_slice())),
+        _ => None,
+    };
+    Some((qualifier, columns.iter().map(name).collect::<Option<_>>()?))
 }
 
 fn parse_fragment<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {

@@ -26,6 +26,11 @@ pub(super) fn cells(source: &Arc<Source>) -> Result<Vec<Cell>> {
             .label(source.span(first), "")
             .help("move the SQL to a notebook whose default language is SQL, and export that"));
     }
+    if source.name.ends_with(".ipynb") {
+        return Err(Diagnostic::unsupported("Jupyter notebooks")
+            .label(source.span(first), "")
+            .help("in Databricks, export the notebook as a source file"));
+    }
     let mut cells = Vec::new();
     let mut start = 0;
     let separators = lines(text, 0..text.len()).filter(|line| is_separator(&text[line.clone()]));
@@ -64,10 +69,17 @@ fn read_cell(source: &Arc<Source>, range: Range<usize>, cells: &mut Vec<Cell>) -
     let magic = is_magic(&first);
     let command = content(&first).split(is_space).next().unwrap_or_default();
     let after_command = first.end - content(&first).len() + command.len();
-    match command {
+    let is_stray = |line: &Range<usize>| {
+        !magic
+            && is_magic(line)
+            && content(line).starts_with('%')
+            && !content(line).starts_with("%md")
+    };
+    // A heading may touch its command, as in `%md## Title`.
+    match command.split('#').next().unwrap_or_default().to_ascii_lowercase().as_str() {
         // Lines that were added by hand below the markdown have no prefix, and are SQL.
-        "%md" | "%md-sandbox" if magic => cells.push(Cell::Sql { range, magic: false }),
-        "%md" | "%md-sandbox" => {}
+        "%md" | "%md-sandbox" | "%skip" if magic => cells.push(Cell::Sql { range, magic: false }),
+        "%md" | "%md-sandbox" | "%skip" => {}
         "%sql" => cells.push(Cell::Sql { range: after_command..range.end, magic }),
         "%run" => {
             let mut arguments = text[after_command..first.end].to_owned();
@@ -84,6 +96,15 @@ fn read_cell(source: &Arc<Source>, range: Range<usize>, cells: &mut Vec<Cell>) -
             return Err(Diagnostic::unsupported(format_args!("`{command}` cells"))
                 .label(source.span(first), "")
                 .help("writ runs SQL, `%sql`, `%md` and `%run` cells: rewrite this one in SQL, or remove it"));
+        }
+        // It would pass for a comment, and a cell would be lost.
+        _ if let Some(line) = lines(text, range.clone()).find(is_stray) => {
+            return Err(Diagnostic::error(
+                Code::Syntax,
+                "a `%command` must be the first line of its cell",
+            )
+            .label(source.span(line), "")
+            .help("put a line `-- COMMAND ----------` before it"));
         }
         _ => cells.push(Cell::Sql { range, magic }),
     }

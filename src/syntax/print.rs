@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use itertools::Itertools;
 use sqlparser::ast::{
-    Expr, Ident, ObjectName, Select, SelectItem, TableFactor, UnaryOperator, Value, ValueWithSpan,
-    VisitMut, VisitorMut,
+    Expr, Ident, JsonPathElem, ObjectName, Select, SelectItem, TableFactor, UnaryOperator, Value,
+    ValueWithSpan, VisitMut, VisitorMut,
 };
 use sqlparser::tokenizer::Span;
 
@@ -62,6 +62,16 @@ impl VisitorMut for Printable {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Diagnostic> {
+        // A key would be put in double quotes.
+        if let Expr::JsonAccess { value: _, path } = expr {
+            for step in &mut path.path {
+                if let JsonPathElem::Dot { key, quoted } = step
+                    && take(quoted)
+                {
+                    *key = Ident::with_quote('`', take(key)).to_string();
+                }
+            }
+        }
         // Two minus signs in a row start a comment.
         if let Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } = expr
             && starts_with_minus(operand)

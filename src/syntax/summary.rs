@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::lexer::{Lexeme, LexemeKind, lexemes};
@@ -32,7 +31,7 @@ impl Statement {
 
     /// A hash of the whole statement and its variables' values, but not of its layout or comments.
     pub fn fingerprint(&self) -> String {
-        self.summary.digest.iter().map(|byte| format!("{byte:02x}")).join("")
+        hex::encode(self.summary.digest)
     }
 }
 

@@ -8,8 +8,10 @@ use std::collections::BTreeMap;
 
 use sqlparser::tokenizer::Span;
 
+use super::identifier::constant_text;
 use super::lexer::{Lexeme, LexemeKind, lexemes, variable_reference};
 use super::notebook::MAGIC;
+use super::parser::Parser;
 use super::token::{Kind, Token, unescape};
 use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 
@@ -52,6 +54,14 @@ impl Variables {
             Some(text) => self.declared.insert(name.to_lowercase(), text.into()),
             None => self.declared.remove(&name.to_lowercase()),
         };
+    }
+
+    /// The text that a bare name stands for in `IDENTIFIER(..)`.
+    fn text_of(&self, name: &str) -> Result<String> {
+        match self.declared.get(&name.to_lowercase()) {
+            Some(declared) => Ok(declared.clone()),
+            None => Ok(self.value(name)?.text.clone()),
+        }
     }
 
     fn value(&self, name: &str) -> Result<&Value> {
@@ -231,26 +241,12 @@ impl<'a, 'v> Tokenizer<'a, 'v> {
                 return Ok(vec![Token::new(Kind::Unbound, "IDENTIFIER(..)")]);
             }
         };
-        let mut text = String::new();
-        for (index, token) in argument.iter().enumerate() {
-            let is_call = argument.get(index + 1).is_some_and(|next| next.key == "(");
-            match token.kind {
-                Kind::String | Kind::Number => text += &token.text,
-                Kind::Word | Kind::QuotedName if !is_call => {
-                    text += match variables.declared.get(&token.text.to_lowercase()) {
-                        Some(declared) => declared,
-                        None => &variables.value(&token.text)?.text,
-                    }
-                }
-                _ if matches!(&*token.key, "||" | "CONCAT" | "(" | "," | ")") => {}
-                _ => {
-                    return Err(Diagnostic::unsupported(format_args!(
-                        "`{token}` in IDENTIFIER(..)"
-                    ))
-                    .help("use strings and variables, joined with `||`"));
-                }
-            }
-        }
+        let span = argument.last().map_or(Span::empty(), |last| last.span);
+        let tokens = [argument, &[Token { span, ..Token::new(Kind::End, "") }]].concat();
+        let mut parser = Parser::new(&tokens);
+        let expr = parser.expr()?;
+        parser.expect_end()?;
+        let text = constant_text(&expr, &|name| variables.text_of(name))?;
         one_name(&text).ok_or_else(|| {
             Diagnostic::error(Code::Variable, format!("IDENTIFIER(..) must be one name, but it is `{text}`"))
                 .help("put backticks around a part that has other characters than letters, digits and `_`")

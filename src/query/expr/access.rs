@@ -1,20 +1,20 @@
-//! Names and `*`, and the way into nested values.
+//! Names, and the way into nested values.
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::Field;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr as Planned;
 use itertools::Itertools;
 use sqlparser::ast::{AccessExpr, Expr, JsonPath, JsonPathElem, Subscript};
 
 use super::name::own_name;
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::query::scope::{Found, Scope};
 use crate::query::{Attribute, Planner, invalid, node};
 use crate::spark::{self, PathStep, Typed};
-use crate::syntax::Name;
-use crate::types::{same_name, type_name};
+use crate::syntax::{Name, star_except};
+use crate::types::same_name;
 
 impl Planner<'_> {
     /// A column or a variable, and the fields after it.
@@ -57,30 +57,6 @@ impl Planner<'_> {
         Ok(Typed::new(expr, value.ty))
     }
 
-    /// The columns of `*` or `t.*`, or the fields of `s.*`.
-    pub(in crate::query) fn star(
-        &mut self,
-        qualifier: &[String],
-        scope: &Scope,
-    ) -> Result<Vec<Attribute>> {
-        let parts = qualifier.iter().map(String::as_str).collect_vec();
-        let columns = scope.star(&parts);
-        if !columns.is_empty() {
-            return Ok(columns.into_iter().cloned().collect());
-        }
-        if parts.is_empty() {
-            return Err(invalid("`*` has no columns to stand for here").help("add a FROM clause"));
-        }
-        if scope.find(&parts)?.is_none() {
-            let tables = scope.columns.iter().filter_map(|column| column.qualifier.last()).unique();
-            let message =
-                format!("there is no table or struct `{}` in this query", parts.join("."));
-            let help = crate::diagnostic::did_you_mean(&parts.join("."), tables);
-            return Err(Diagnostic::error(Code::UnknownTable, message).maybe_help(help));
-        }
-        fields(&self.resolve(&parts, scope)?, &parts.join("."))
-    }
-
     /// `struct(a, b AS c, t.*)` and `(a, b)`.
     pub(super) fn make_struct(&mut self, values: &[Expr], scope: &Scope) -> Result<Typed> {
         let mut fields = Vec::new();
@@ -92,6 +68,9 @@ impl Planner<'_> {
                 Expr::Wildcard(_) => fields.extend(starred(self.star(&[], scope)?)),
                 Expr::QualifiedWildcard(name, _) => {
                     fields.extend(starred(self.star(&Name::from(name).parts, scope)?))
+                }
+                _ if let Some((qualifier, except)) = star_except(value) => {
+                    fields.extend(starred(self.star_but(&qualifier, &except, scope)?))
                 }
                 Expr::Named { expr, name } => {
                     fields.push((name.value.clone(), self.plan_expr(expr, scope)?))
@@ -147,6 +126,8 @@ impl Planner<'_> {
             JsonPathElem::Dot { key, quoted: _ } => {
                 Ok(PathStep::Key { name: key.clone(), exact: false })
             }
+            JsonPathElem::Bracket { key: Expr::Wildcard(_) }
+            | JsonPathElem::ColonBracket { key: Expr::Wildcard(_) } => Ok(PathStep::Each),
             JsonPathElem::Bracket { key } | JsonPathElem::ColonBracket { key } => {
                 match self.plan_constant(key, "a JSON path")? {
                     ScalarValue::Utf8View(Some(name)) => Ok(PathStep::Key { name, exact: true }),
@@ -159,23 +140,5 @@ impl Planner<'_> {
         };
         let steps = path.path.iter().map(step).try_collect()?;
         spark::json_path(self.plan_expr(value, scope)?, steps, self.env.zone)
-    }
-}
-
-/// The fields of a struct, which was written as `name`.
-pub fn fields(value: &Typed, name: &str) -> Result<Vec<Attribute>> {
-    match &value.ty {
-        DataType::Struct(fields) if !spark::is_interval(&value.ty) => {
-            let fields = fields.iter().enumerate();
-            fields
-                .map(|(at, field)| {
-                    Ok(Attribute::new(field.name(), spark::field_at(value.clone(), at)?))
-                })
-                .collect()
-        }
-        other => Err(Diagnostic::error(
-            Code::TypeMismatch,
-            format!("`{name}` is {}, which has no fields", type_name(other)),
-        )),
     }
 }

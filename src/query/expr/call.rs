@@ -9,12 +9,12 @@ use sqlparser::ast::{
 };
 
 use super::name::own_name;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use crate::query::scope::{Clause, Scope};
 use crate::query::{Attribute, Planner, invalid};
 use crate::spark::{self, Argument, Clauses, Kind, Typed};
-use crate::syntax::Name;
-use crate::types::same_name;
+use crate::syntax::{Name, star_except, to_sql};
+use crate::types::{STRING, same_name};
 
 impl Planner<'_> {
     pub(super) fn call(&mut self, function: &Function, scope: &Scope) -> Result<Typed> {
@@ -42,12 +42,19 @@ impl Planner<'_> {
             Kind::Scalar if same_name(name, "arrays_zip") => {
                 self.arrays_zip(name, plain_arguments(function)?, scope)
             }
+            Kind::Scalar if same_name(name, "mask") => {
+                self.mask_call(plain_arguments(function)?, scope)
+            }
             Kind::Scalar => {
                 let args = self.scalar_arguments(name, plain_arguments(function)?, scope)?;
                 self.built_in(name, args)
             }
             Kind::HigherOrder => self.higher_order(name, plain_arguments(function)?, scope),
             Kind::Aggregate | Kind::Window => self.aggregate_call(name, function, scope),
+            // A time window has made its rows already, in a column that is named by its call.
+            Kind::Generator if let Some(window) = scope.find(&[&to_sql(function)])? => {
+                Ok(window.attribute.value.clone())
+            }
             Kind::Generator => {
                 Err(invalid(format!("`{name}` makes rows, so it cannot be part of an expression"))
                     .help("make it a whole item of SELECT in a subquery, or use LATERAL VIEW"))
@@ -56,7 +63,7 @@ impl Planner<'_> {
     }
 
     pub(in crate::query) fn built_in(&self, name: &str, args: Vec<Typed>) -> Result<Typed> {
-        spark::call(name, args, &self.env).unwrap_or_else(|| Err(spark::unknown_function(name)))
+        spark::scalar(name, args, &self.env)
     }
 
     fn scalar_arguments(
@@ -66,14 +73,74 @@ impl Planner<'_> {
         scope: &Scope,
     ) -> Result<Vec<Typed>> {
         match args {
-            [FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(unit))), rest @ ..]
-                if spark::takes_unit(name, args.len()) =>
-            {
+            [unit, rest @ ..] if spark::takes_unit(name, args.len()) => {
+                let Expr::Identifier(unit) = positional(name, unit)? else {
+                    return Err(invalid(format!("the unit of `{name}` is a word, with no quotes"))
+                        .help(format!("write {name}(DAY, ..)")));
+                };
                 Ok([vec![Typed::string(&unit.value)], self.plan_arguments(name, rest, scope)?]
                     .concat())
             }
             _ => self.plan_arguments(name, args, scope),
         }
+    }
+
+    /// The one built-in function whose arguments are often given by name.
+    fn mask_call(&mut self, args: &[FunctionArg], scope: &Scope) -> Result<Typed> {
+        const NAMES: [&str; 5] = ["str", "upperChar", "lowerChar", "digitChar", "otherChar"];
+        let given = self.named_arguments("mask", &NAMES, args, scope)?;
+        let defaults = [None, Some("X"), Some("x"), Some("n"), None]
+            .into_iter()
+            .chain(std::iter::repeat(None));
+        let default = |text: Option<&str>| text.map_or_else(|| Typed::null(&STRING), Typed::string);
+        if given[0].is_none() {
+            return Err(invalid("`mask` needs a string").help("call it as mask(str)"));
+        }
+        self.built_in(
+            "mask",
+            given
+                .into_iter()
+                .zip(defaults)
+                .map(|(value, text)| value.unwrap_or_else(|| default(text)))
+                .collect(),
+        )
+    }
+
+    /// A call's arguments in the order of these parameters, with `None` for those that it leaves out.
+    pub(super) fn named_arguments(
+        &mut self,
+        function: &str,
+        parameters: &[&str],
+        args: &[FunctionArg],
+        scope: &Scope,
+    ) -> Result<Vec<Option<Typed>>> {
+        let mut given = vec![None; parameters.len().max(args.len())];
+        for (position, arg) in args.iter().enumerate() {
+            let (position, expr) = match arg {
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), operator: _ } => {
+                    let position =
+                        parameters.iter().position(|known| same_name(known, &name.value));
+                    let unknown = || {
+                        Diagnostic::error(
+                            Code::TypeMismatch,
+                            format!("`{function}` has no parameter `{}`", name.value),
+                        )
+                        .near(name.span)
+                        .help(format!("call it as {function}({})", parameters.join(", ")))
+                        .maybe_help(did_you_mean(&name.value, parameters))
+                    };
+                    (position.ok_or_else(unknown)?, expr)
+                }
+                other => (position, positional(function, other)?),
+            };
+            if given[position].replace(self.plan_expr(expr, scope)?).is_some() {
+                return Err(invalid(format!(
+                    "argument {} of `{function}` is given twice",
+                    position + 1
+                )));
+            }
+        }
+        Ok(given)
     }
 
     /// Its fields are named after its arguments.
@@ -99,6 +166,11 @@ impl Planner<'_> {
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
                     self.star(&Name::from(table).parts, scope)?
                 }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))
+                    if let Some((qualifier, except)) = star_except(expr) =>
+                {
+                    self.star_but(&qualifier, &except, scope)?
+                }
                 other => {
                     planned.push(self.plan_expr(positional(name, other)?, scope)?);
                     continue;
@@ -116,7 +188,7 @@ impl Planner<'_> {
             value => self.plan_expr(value, scope).map(Argument::Value),
         });
         let (args, env) = (args.try_collect()?, self.env.clone());
-        spark::higher_order(name, args, &env, &mut |position, values| {
+        spark::higher_order(name, args, scope.keys, &env, &mut |position, values| {
             let Some(Expr::Lambda(lambda)) = exprs.get(position) else {
                 return Err(Diagnostic::internal("an argument was taken for a lambda"));
             };
@@ -145,9 +217,7 @@ impl Planner<'_> {
             within_group,
         } = function;
         let inner = match over {
-            Some(_) if scope.clause.windows => {
-                scope.within(Clause { name: "a window function", windows: false, ..scope.clause })
-            }
+            Some(_) if scope.clause.windows => *scope,
             None if scope.clause.aggregates => {
                 scope.aggregated.unwrap_or(scope).within(Clause::plain("an aggregate"))
             }

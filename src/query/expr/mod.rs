@@ -1,9 +1,13 @@
 //! Expressions: names are resolved here, and `spark` gives everything else its meaning.
 
 mod access;
+mod calendar;
 mod call;
+mod logic;
 mod name;
 mod routine;
+mod star;
+
 mod window;
 
 use arrow::array::new_null_array;
@@ -14,9 +18,10 @@ use sqlparser::ast::{
     BinaryOperator, CaseWhen, CastKind, Expr, Interval, Spanned, TypedString, Value, ValueWithSpan,
 };
 
-pub use self::access::fields;
 pub use self::call::{arguments, function_name, is_grouping, plain_arguments};
+use self::logic::{is_in_query, is_logic, truth};
 pub use self::name::default_name;
+pub use self::star::fields;
 pub use self::window::sort_key;
 use super::node::{self, boolean};
 use super::optimize::evaluate;
@@ -57,7 +62,6 @@ impl Planner<'_> {
     }
 
     fn meaning(&mut self, expr: &Expr, scope: &Scope) -> Result<Typed> {
-        let zone = self.env.zone;
         match expr {
             Expr::Identifier(name) => self.resolve(&[&name.value], scope),
             Expr::CompoundIdentifier(parts) => self
@@ -69,19 +73,16 @@ impl Planner<'_> {
             Expr::Nested(inner) => self.plan_expr(inner, scope),
             Expr::Value(value) => self.literal(&value.value),
             Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: _ }) => {
-                spark::typed_literal(&sql_type(data_type)?.to_arrow(), text(value)?, zone)
+                spark::typed_literal(&sql_type(data_type)?.to_arrow(), text(value)?, &self.env)
             }
             Expr::Interval(literal) => interval(literal),
+            _ if is_logic(expr) => self.logic(expr, false, scope),
             Expr::UnaryOp { op, expr } => spark::unary(op, self.plan_expr(expr, scope)?),
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right, scope),
             Expr::Cast { kind, expr, data_type, array: false, format: None } => {
                 let mode = if *kind == CastKind::TryCast { CastMode::Try } else { CastMode::Ansi };
-                spark::cast(
-                    self.plan_expr(expr, scope)?,
-                    &sql_type(data_type)?.to_arrow(),
-                    mode,
-                    zone,
-                )
+                let to = sql_type(data_type)?.to_arrow();
+                spark::written_cast(self.plan_expr(expr, scope)?, &to, mode, &self.env)
             }
             Expr::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), scope)
@@ -131,9 +132,7 @@ impl Planner<'_> {
                 spark::in_list(self.plan_expr(expr, scope)?, self.plan_exprs(list, scope)?, zone)?,
                 *negated,
             ),
-            Expr::InSubquery { expr, subquery, negated } => {
-                (self.in_subquery(expr, subquery, scope)?, *negated)
-            }
+
             Expr::Exists { subquery, negated } => (self.exists(subquery, scope)?, *negated),
             Expr::RLike { negated, expr, pattern, regexp: _ } => {
                 let args = vec![self.plan_expr(expr, scope)?, self.plan_expr(pattern, scope)?];
@@ -172,6 +171,9 @@ impl Planner<'_> {
         right: &Expr,
         scope: &Scope,
     ) -> Result<Typed> {
+        if let Some(moved) = self.moved_by_calendar(left, op, right, scope)? {
+            return Ok(moved);
+        }
         spark::binary(
             op,
             self.plan_expr(left, scope)?,
@@ -187,14 +189,17 @@ impl Planner<'_> {
         otherwise: Option<&Expr>,
         scope: &Scope,
     ) -> Result<Typed> {
-        let operand = operand.map(|operand| self.plan_expr(operand, scope)).transpose()?;
-        let operand = operand.map(|operand| self.share("case", operand, scope));
+        let value = operand.map(|operand| self.plan_expr(operand, scope)).transpose()?;
+        let value = value.map(|value| self.share("case", value, scope));
         let mut planned = Vec::new();
         for CaseWhen { condition, result } in branches {
-            let when = match operand.clone() {
-                Some(operand) => spark::binary(
+            let when = match operand.zip(value.clone()) {
+                Some((operand, _)) if truth(condition) == Some(false) && is_in_query(operand) => {
+                    boolean(!self.logic(operand, true, scope)?.expr)
+                }
+                Some((_, value)) => spark::binary(
                     &BinaryOperator::Eq,
-                    operand,
+                    value,
                     self.plan_expr(condition, scope)?,
                     self.env.zone,
                 )?,
@@ -211,7 +216,7 @@ impl Planner<'_> {
             Value::Number(digits, _) => spark::number(digits),
             Value::SingleQuotedString(text) => Ok(Typed::string(text)),
             Value::HexStringLiteral(digits) => {
-                spark::typed_literal(&DataType::Binary, digits, self.env.zone)
+                spark::typed_literal(&DataType::Binary, digits, &self.env)
             }
             Value::Boolean(value) => Ok(Typed::literal(*value)),
             Value::Null => Ok(Typed::null(&DataType::Null)),

@@ -2,15 +2,16 @@
 
 use arrow::datatypes::DataType;
 use itertools::Itertools;
-use sqlparser::ast::{FunctionArg, FunctionArgExpr};
+use sqlparser::ast::FunctionArg;
 
+use crate::catalog::Function;
 use crate::diagnostic::{Code, Diagnostic, Result, counted, did_you_mean};
 use crate::query::load::{Loaded, Need};
 use crate::query::scope::{Clause, Scope};
-use crate::query::{Attribute, Planner, SqlFunction, invalid, node};
+use crate::query::{Attribute, Planner, node};
 use crate::spark::{self, Typed};
 use crate::syntax::{Name, Parameter};
-use crate::types::{same_name, type_name};
+use crate::types::type_name;
 
 /// The most nodes that one call may grow to. A body that names a parameter twice doubles it.
 const MAX_NODES: usize = 500_000;
@@ -34,36 +35,20 @@ impl Planner<'_> {
                 .map(|known| format!("did you mean `{known}`?"));
             return Err(unknown.maybe_help(help));
         };
-        let mut given = vec![None; function.parameters.len().max(args.len())];
-        for (position, arg) in args.iter().enumerate() {
-            let (position, expr) = match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => (position, expr),
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), operator: _ } => (
-                    parameter_position(&function, &name.value)
-                        .map_err(|error| error.near(name.span))?,
-                    expr,
-                ),
-                _ => return Err(invalid(format!("`{name}` does not take `*`"))),
-            };
-            if given[position].replace(self.plan_expr(expr, scope)?).is_some() {
-                return Err(invalid(format!(
-                    "argument {} of `{name}` is given twice",
-                    position + 1
-                )));
-            }
-        }
+        let parameters =
+            function.parameters.iter().map(|parameter| parameter.name.value.as_str()).collect_vec();
+        let given = self.named_arguments(&function.name.to_string(), &parameters, args, scope)?;
         self.inline(&function, given, scope)
     }
 
     /// The body of a function, for these arguments. One that is absent takes its default.
     pub(in crate::query) fn inline(
         &mut self,
-        function: &SqlFunction,
+        function: &Function,
         args: Vec<Option<Typed>>,
         caller: &Scope,
     ) -> Result<Typed> {
-        let SqlFunction { name, parameters, returns, body, scope, comment: _, origin: _ } =
-            function;
+        let Function { name, parameters, returns, body, scope, comment: _, origin: _ } = function;
         if args.len() > parameters.len() {
             return Err(miscounted(
                 function,
@@ -85,7 +70,9 @@ impl Planner<'_> {
                     ..Attribute::new(&parameter.name.value, value)
                 });
             }
-            let value = planner.plan_expr(body, &Scope::new(&bound, None, clause));
+            let mut parameters = Scope::new(&bound, None, clause);
+            parameters.keys = caller.keys;
+            let value = planner.plan_expr(body, &parameters);
             value.map_err(|error| planner.context.blame(error))
         })?;
         if node::size(&value.expr) > MAX_NODES {
@@ -103,7 +90,7 @@ impl Planner<'_> {
 
     fn argument(
         &mut self,
-        function: &SqlFunction,
+        function: &Function,
         parameter: &Parameter,
         given: Option<Typed>,
     ) -> Result<Typed> {
@@ -129,15 +116,7 @@ impl Planner<'_> {
     }
 }
 
-fn parameter_position(function: &SqlFunction, name: &str) -> Result<usize> {
-    let names = function.parameters.iter().map(|parameter| &parameter.name.value);
-    names.clone().position(|known| same_name(known, name)).ok_or_else(|| {
-        miscounted(function, format!("has no parameter `{name}`"))
-            .maybe_help(did_you_mean(name, names))
-    })
-}
-
-fn miscounted(function: &SqlFunction, fault: String) -> Diagnostic {
+fn miscounted(function: &Function, fault: String) -> Diagnostic {
     let name = &function.name;
     let parameters = function
         .parameters

@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 use sqlparser::ast::{self, Ident, Query, With};
 
+use crate::catalog;
 use crate::diagnostic::{Code, Diagnostic, Result, grouped};
 use crate::query::engine::Once;
-use crate::query::{Namespace, Planner, Relation, invalid};
+use crate::query::{Planner, Relation, invalid};
 use crate::syntax::Name;
 use crate::types::same_name;
 
@@ -19,7 +20,7 @@ const MAX_EXPANSIONS: usize = 20_000;
 
 #[derive(Clone, Default)]
 pub struct Context {
-    pub within: Option<Namespace>,
+    pub within: Option<catalog::Scope>,
     /// The innermost CTE in force.
     pub cte: Option<Arc<Cte>>,
     /// The views and functions being expanded, outermost first.
@@ -93,7 +94,7 @@ impl Context {
         &self,
         kind: &'static str,
         name: &Name,
-        within: Option<&Namespace>,
+        within: Option<&catalog::Scope>,
     ) -> Result<Self> {
         let entered = [&self.entered[..], &[(kind, name.clone())]].concat();
         if let Some(first) = self.entered.iter().position(|(k, n)| *k == kind && n == name) {

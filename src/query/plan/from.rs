@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::lit;
+use foldhash::HashMap;
 use sqlparser::ast::{
     Expr, Ident, JoinConstraint, JoinOperator, LateralView, Spanned, TableAlias, TableFactor,
     TableSample, TableSampleKind, TableSampleQuantity, TableSampleUnit, TableWithJoins,
@@ -16,6 +17,7 @@ use crate::query::scope::{Clause, Scope};
 use crate::query::{Attribute, Planner, Relation, deeper, invalid, node};
 use crate::spark::{self, Typed};
 use crate::syntax::Name;
+use crate::types::same_name;
 
 impl Planner<'_> {
     pub(super) fn plan_from(
@@ -94,6 +96,7 @@ impl Planner<'_> {
                 alias,
             } => {
                 let table = self.plan_factor(table, outer)?;
+
                 (
                     self.pivot(table, aggregate_functions, value_column, value_source, outer)?,
                     &None,
@@ -102,6 +105,7 @@ impl Planner<'_> {
             }
             TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
                 let table = self.plan_factor(table, outer)?;
+
                 (self.unpivot(table, value, name, columns, null_inclusion.as_ref())?, &None, alias)
             }
             _ => return Err(Diagnostic::unsupported("this kind of item in FROM")),
@@ -113,7 +117,23 @@ impl Planner<'_> {
             ) => self.sample(relation, sample)?,
             None => relation,
         };
-        aliased(relation, alias.as_ref())
+        self.apart(aliased(relation, alias.as_ref())?)
+    }
+
+    /// Gives each name a plan column of its own. To PIVOT and ROLLUP, a column's copy is another column.
+    fn apart(&mut self, relation: Relation) -> Result<Relation> {
+        let Relation { plan, mut columns } = relation;
+        let (mut first_names, mut copies) = (HashMap::default(), Vec::new());
+        for column in &mut columns {
+            let first =
+                first_names.entry(column.value.expr.clone()).or_insert_with(|| column.name.clone());
+            if !same_name(first, &column.name) {
+                let origins = column.origins.clone();
+                column.value = self.hold(&column.name, column.value.clone(), &mut copies);
+                self.set_origins(column, origins);
+            }
+        }
+        Ok(Relation { plan: node::extend(plan, copies)?, columns })
     }
 
     fn sample(&mut self, relation: Relation, sample: &TableSample) -> Result<Relation> {

@@ -18,13 +18,12 @@ use sqlparser::tokenizer::Span;
 
 use super::deferred::Deferred;
 use super::group_by::GroupBy;
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::query::expr::is_grouping;
 use crate::query::node::{self, Named, Names};
 
 use crate::query::{Attribute, Planner, deeper, invalid};
 use crate::spark::{self, Typed};
-use crate::types::{SqlType, type_name};
 
 impl Planner<'_> {
     /// Groups the rows, and rewrites `exprs` to read the groups.
@@ -82,12 +81,7 @@ impl<'c> Grouping<'c> {
     fn prepare(&mut self, planner: &mut Planner, plan: &LogicalPlan) -> Result<()> {
         self.input = node::names(plan);
         for key in &self.by.keys {
-            if holds_map(&key.ty) {
-                let message =
-                    format!("rows cannot be grouped or compared by a {}", type_name(&key.ty));
-                return Err(Diagnostic::error(Code::TypeMismatch, message)
-                    .help("use sort_array(map_entries(m)) in its place"));
-            }
+            spark::require_order(&key.ty)?;
             // A column keeps its name, so that a subquery can go on reading it.
             let column = match node::column_name(&key.expr) {
                 Some(name) => (name.to_string(), key.clone()),
@@ -249,8 +243,4 @@ fn once_for_each_set(plan: LogicalPlan, name: &str, sets: usize) -> Result<Logic
         vec![Column::from_name(name)],
         false,
     )
-}
-
-fn holds_map(ty: &DataType) -> bool {
-    SqlType::from_arrow(ty).is_ok_and(|ty| ty.any(&|ty| matches!(ty, SqlType::Map(..))))
 }

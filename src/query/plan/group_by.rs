@@ -2,13 +2,16 @@
 
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
-use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Spanned};
+use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Select, SelectItem, Spanned};
 
 use super::deferred::Kind;
+use super::query::position;
 use crate::diagnostic::{Code, Diagnostic, Result, grouped};
 use crate::query::scope::Scope;
 use crate::query::{Attribute, Planner, deeper, invalid, node};
 use crate::spark::Typed;
+use crate::syntax::{any_expr, has_subquery};
+use crate::types::same_name;
 
 /// Spark's limit.
 const MAX_SETS: usize = 4096;
@@ -68,6 +71,18 @@ impl Planner<'_> {
         Ok(Some(groups))
     }
 
+    /// The keys that are more than a column, if a lambda could use one. They are needed before the
+    /// select list is planned, so one that cannot be planned yet is left out.
+    pub(super) fn keys_for_lambdas(&mut self, select: &Select, rows: &Scope) -> Vec<Expr> {
+        let mut written = written_keys(select);
+        if written.is_empty() || !any_expr(select, |expr| matches!(expr, ast::Expr::Lambda(_))) {
+            return Vec::new();
+        }
+        written.retain(|key| !has_subquery(key));
+        let planned = written.into_iter().filter_map(|key| self.plan_expr(key, rows).ok());
+        planned.map(|key| key.expr).filter(|key| !node::reads(key).is_empty()).collect()
+    }
+
     /// The sets that one item of GROUP BY stands for.
     fn sets(
         &mut self,
@@ -111,6 +126,34 @@ impl Planner<'_> {
             },
         )
     }
+}
+
+/// What GROUP BY lists, and the items of the select list that it may stand for.
+pub fn written_keys(select: &Select) -> Vec<&ast::Expr> {
+    let items = select.projection.iter().zip(1..).filter_map(|(item, number)| match item {
+        SelectItem::UnnamedExpr(expr) => Some((expr, number, None)),
+        SelectItem::ExprWithAlias { expr, alias } => Some((expr, number, Some(alias))),
+        _ => None,
+    });
+    let GroupByExpr::Expressions(listed, _) = &select.group_by else {
+        return items.map(|(expr, ..)| expr).collect();
+    };
+    let listed = listed
+        .iter()
+        .flat_map(|item| match item {
+            ast::Expr::GroupingSets(sets) | ast::Expr::Rollup(sets) | ast::Expr::Cube(sets) => {
+                sets.iter().flatten().collect()
+            }
+            key => vec![key],
+        })
+        .collect_vec();
+    let named = items.filter(|(_, number, alias)| {
+        listed.iter().any(|key| match (key, alias) {
+            (ast::Expr::Identifier(name), Some(alias)) => same_name(&name.value, &alias.value),
+            _ => position(key) == Some(*number),
+        })
+    });
+    named.map(|(expr, ..)| expr).chain(listed.iter().copied()).collect()
 }
 
 impl GroupBy {

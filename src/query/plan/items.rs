@@ -9,13 +9,14 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
+use super::time_window::as_time_window;
 use crate::diagnostic::{Diagnostic, Result, counted};
-use crate::query::expr::{default_name, fields, function_name, plain_arguments};
-use crate::query::relation::Visibility;
+use crate::query::expr::{default_name, function_name, plain_arguments};
+
 use crate::query::scope::{Clause, Scope};
 use crate::query::{Attribute, Planner, invalid, node};
 use crate::spark::{self, Kind};
-use crate::syntax::{Name, excepted};
+use crate::syntax::{Name, excepted, to_sql};
 
 /// An alias of more nodes than this is computed once, lest a chain of them double at each link.
 const MAX_COPIED_NODES: usize = 200;
@@ -26,16 +27,10 @@ pub struct Item {
 }
 
 impl Planner<'_> {
-    pub(super) fn items(
-        &mut self,
-        list: &[SelectItem],
-        rows: &Scope,
-        outer: Option<&Scope>,
-    ) -> Result<Vec<Item>> {
+    pub(super) fn items(&mut self, list: &[SelectItem], rows: &Scope) -> Result<Vec<Item>> {
         let (mut items, mut aliases) = (Vec::new(), Vec::new());
         for item in list {
-            let mut earlier = Scope::new(&aliases, outer, Clause::any("SELECT"));
-            earlier.windows = rows.windows;
+            let earlier = rows.beside(&aliases, Clause::any("SELECT"));
             let span = item.span();
             let columns =
                 self.item(item, &earlier.behind(rows.columns)).map_err(|error| error.near(span))?;
@@ -67,6 +62,13 @@ impl Planner<'_> {
             SelectItem::ExprWithAlias { expr, alias } => (expr, slice::from_ref(alias)),
             SelectItem::ExprWithAliases { expr, aliases } => (expr, &aliases[..]),
         };
+        if let Some(call) = as_time_window(expr)
+            && aliases.len() < 2
+            && scope.find(&[&to_sql(call)])?.is_some()
+        {
+            let name = aliases.first().map_or("window", |alias| &alias.value);
+            return Ok(vec![Attribute::new(name, self.plan_expr(expr, scope)?)]);
+        }
         if let Some((name, function)) = as_generator(expr) {
             let args = self.plan_arguments(name, plain_arguments(function)?, scope)?;
             return self.generated(name, args, false, aliases);
@@ -129,12 +131,7 @@ impl Planner<'_> {
         else {
             return Err(Diagnostic::unsupported("this clause after `*`"));
         };
-        let mut columns = self.star(qualifier, scope)?;
-        for name in opt_except.iter().flat_map(excepted) {
-            let parts = name.parts.iter().map(String::as_str).collect_vec();
-            columns = without(columns, &parts).map_err(|error| error.near(name.span))?;
-        }
-        Ok(columns)
+        self.star_but(qualifier, &opt_except.iter().flat_map(excepted).collect_vec(), scope)
     }
 }
 
@@ -147,29 +144,4 @@ pub fn as_generator(expr: &Expr) -> Option<(&str, &Function)> {
         }
         _ => None,
     }
-}
-
-/// The columns but for one, or but for a field of one.
-fn without(mut columns: Vec<Attribute>, path: &[&str]) -> Result<Vec<Attribute>> {
-    columns =
-        columns.into_iter().map(|column| column.with_visibility(Visibility::Visible)).collect();
-    let scope = Scope::new(&columns, None, Clause::plain("EXCEPT"));
-    let found = scope.find(path)?.ok_or_else(|| scope.unknown(path))?;
-    let at =
-        columns.iter().position(|column| std::ptr::eq(column, found.attribute)).unwrap_or_default();
-    let rest = &path[found.parts..];
-    if rest.is_empty() {
-        columns.remove(at);
-        return Ok(columns);
-    }
-    let whole = columns[at].value.clone();
-    let kept = without(fields(&whole, &columns[at].name)?, rest)?;
-    let smaller =
-        spark::make_struct(kept.into_iter().map(|field| (field.name, field.value)).collect())?;
-    columns[at].value = spark::case(
-        vec![(node::boolean(whole.expr.is_not_null()), smaller)],
-        None,
-        spark::Zone::UTC,
-    )?;
-    Ok(columns)
 }

@@ -162,14 +162,15 @@ impl Planner<'_> {
             ));
         }
         let scope = Scope::new(&left.columns, outer, Clause::plain("LATERAL"));
-        // A generator needs no join: it multiplies the rows where they are.
+        // A generator needs no join: it multiplies the rows where they are. With no ON, Spark does
+        // that for a left join too, and so drops the rows that make none.
         if let TableFactor::Function { lateral: _, name, args, with_ordinality: _, alias } = right
             && let [name] = Name::from(name).parts.as_slice()
             && matches!(spark::function_kind(name), Some(Kind::Generator))
             && (kind == JoinType::Inner || *constraint == JoinConstraint::None)
         {
             let args = self.plan_arguments(name, args, &scope)?;
-            let columns = self.generated(name, args, kind == JoinType::Left, &[])?;
+            let columns = self.generated(name, args, false, &[])?;
             let made = aliased(Relation { plan: node::one_row(), columns }, alias.as_ref())?;
             let on = self.join_condition(&left, &made, constraint, outer)?;
             return self
@@ -177,11 +178,24 @@ impl Planner<'_> {
                 .map_plan(|plan| self.plan_filter(plan, on));
         }
         let right = self.plan_factor(right, Some(&scope))?;
+        let is_bare = *constraint == JoinConstraint::None && is_one_generator(&right.plan);
+        let kind = if is_bare { JoinType::Inner } else { kind };
         let on = self.join_condition(&left, &right, constraint, outer)?;
         let on = node::conjuncts(self.stand_alone(on, "the ON of a lateral join")?);
         let plan = self.join_subquery(left.plan, right.plan, kind, on)?;
         Ok(Relation { plan, columns: [left.columns, right.columns].concat() })
     }
+}
+
+/// Whether a subquery only selects from one generator.
+fn is_one_generator(subquery: &LogicalPlan) -> bool {
+    fn source(plan: &LogicalPlan) -> &LogicalPlan {
+        match plan {
+            LogicalPlan::Projection(projection) => source(&projection.input),
+            other => other,
+        }
+    }
+    matches!(source(subquery), LogicalPlan::Unnest(unnest) if *source(&unnest.input) == node::one_row())
 }
 
 fn take_key(side: &mut Relation, key: &Name, which: &str) -> Result<Attribute> {

@@ -17,6 +17,7 @@ mod set;
 mod subquery;
 mod table;
 mod table_function;
+mod time_window;
 mod values;
 
 pub use context::Context;

@@ -74,17 +74,18 @@ impl Planner<'_> {
         let from = lateral_views
             .iter()
             .try_fold(from, |from, view| self.lateral_view(from, view, outer))?;
-        let Relation { mut plan, columns } = from;
+        let Relation { mut plan, columns } = self.with_time_window(from, select, outer)?;
         let mut rows = Scope::new(&columns, outer, Clause::plain("WHERE"));
         rows.windows = named_window;
         if let Some(condition) = selection {
             let condition = self.plan_condition(condition, &rows)?;
             plan = self.plan_filter(plan, condition.expr)?;
         }
-        let items = self.items(projection, &rows, outer)?;
+        let keys = self.keys_for_lambdas(select, &rows);
+        rows.keys = &keys;
+        let items = self.items(projection, &rows)?;
         let output = items.iter().map(|item| item.column.clone()).collect_vec();
-        let mut aliases = Scope::new(&output, outer, Clause::plain("GROUP BY"));
-        aliases.windows = named_window;
+        let aliases = rows.beside(&output, Clause::plain("GROUP BY"));
         let groups = self.group_by(group_by, &output, &aliases.behind(&columns))?;
         let mut late = self.late(select, ending, items, groups.as_ref(), &rows, &aliases)?;
         let is_grouped = groups.is_some()

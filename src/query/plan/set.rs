@@ -128,14 +128,18 @@ pub fn common_types(left: &Relation, op: SetOperator, right: &Relation) -> Resul
         return Err(invalid(message).help("select as many columns on both sides"));
     }
     let common = |(a, b): (&Attribute, &Attribute)| {
-        spark::common_type(&[a.value.ty.clone(), b.value.ty.clone()]).ok_or_else(|| {
-            let (left, right) = (type_name(&a.value.ty), type_name(&b.value.ty));
-            Diagnostic::error(
-                Code::TypeMismatch,
-                format!("in {op}, `{}` is {left} on the left and {right} on the right", a.name),
-            )
-            .help("columns are matched by position: cast one side, or reorder them")
-        })
+        // The names of fields count only where their types differ too.
+        let alike = || a.value.ty.equals_datatype(&b.value.ty).then(|| a.value.ty.clone());
+        spark::common_type(&[a.value.ty.clone(), b.value.ty.clone()]).or_else(alike).ok_or_else(
+            || {
+                let (left, right) = (type_name(&a.value.ty), type_name(&b.value.ty));
+                Diagnostic::error(
+                    Code::TypeMismatch,
+                    format!("in {op}, `{}` is {left} on the left and {right} on the right", a.name),
+                )
+                .help("columns are matched by position: cast one side, or reorder them")
+            },
+        )
     };
     left.visible().zip(right.visible()).map(common).collect()
 }

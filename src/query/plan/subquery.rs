@@ -81,13 +81,14 @@ impl Planner<'_> {
         .is_not_null())
     }
 
-    /// `x IN (query)` is true if a row equals `x`. Failing that, it is NULL if a row might.
+    /// Whether a row of the query equals `left`. With `or_might`, a comparison that is NULL counts too.
     pub(in crate::query) fn in_subquery(
         &mut self,
         left: &Expr,
         query: &Query,
+        or_might: bool,
         scope: &Scope,
-    ) -> Result<Typed> {
+    ) -> Result<Planned> {
         let relation = self.plan_query(query, Some(scope))?;
         node::check_size(&relation.plan)?;
         let (values, columns) = (self.compared(left, &relation, scope)?, relation.values());
@@ -106,13 +107,16 @@ impl Planner<'_> {
             (relation.plan, node::chain(equalities, Operator::And).unwrap_or(lit(true)));
         let rows = |condition| node::filter(plan.clone(), vec![condition]);
         let matched = self.has_rows(rows(equal.clone()))?;
+        if !or_might {
+            return Ok(matched);
+        }
         let unknown = match (&shared[..], &columns[..]) {
             ([value], [column]) if outer_columns(&plan).is_empty() => {
                 self.may_equal_by_null(value.clone(), plan, column.clone())?
             }
             _ => self.has_rows(rows(equal.is_null()))?,
         };
-        Ok(boolean(matched.or(unknown.and(lit(ScalarValue::Boolean(None))))))
+        Ok(matched.or(unknown))
     }
 
     /// Whether `value = column` is NULL for some row of a plan, without comparing each with each.

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use sqlparser::ast::{Expr, Spanned, TableVersion};
 
 use super::query::renamed;
+use crate::catalog::View;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files;
 use crate::query::engine::{Frame, relabelled};
@@ -17,7 +18,7 @@ use crate::query::expr::is_unbound;
 use crate::query::load::{Loaded, Need, not_loaded};
 use crate::query::relation::{Origin, Visibility};
 use crate::query::scope::Scope;
-use crate::query::{Attribute, Planner, Relation, Source, TableSource, View, invalid, node};
+use crate::query::{Attribute, Planner, Relation, Source, TableSource, invalid, node};
 use crate::spark::{self, CastMode};
 use crate::store::{Bound, ROW_ID};
 use crate::syntax::Name;

@@ -7,8 +7,9 @@ use super::{CastMode, shown};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::Zone;
 use crate::spark::kernel::{Cell, Rows, Value, out_of_range};
+use crate::spark::literal::digit_count;
 use crate::spark::value::calendar::{self, SECOND};
-use crate::spark::value::decimal::{Decimal, DecimalText, Rounding};
+use crate::spark::value::decimal::{Decimal, DecimalText, Rounding, power_of_ten};
 use crate::spark::value::timestamp::{Written, parse_date};
 use crate::spark::value::{float, interval, invalid, quoted, trim_blanks};
 use crate::types::{IntervalType, Unit, type_name};
@@ -129,15 +130,23 @@ fn number(value: Cell, to: &DataType) -> Option<Value<'static>> {
             f64::from(value.decimal().to_string().parse::<f32>().ok()?).into()
         }
         (_, Float32) => f64::from(value.long() as f32).into(),
-        (Decimal128(..), Timestamp(..)) => whole(value.decimal(), 6)?.into(),
+        (Decimal128(..), Timestamp(..)) => wrapped_micros(value.decimal())?.into(),
         (_, Timestamp(..)) => value.long().saturating_mul(SECOND).into(),
-        (Decimal128(..), _) => whole(value.decimal(), 0)?.into(),
+        (Decimal128(..), _) => whole(value.decimal())?.into(),
         _ => value.long().into(),
     })
 }
 
-fn whole(value: Decimal, scale: i32) -> Option<i64> {
-    value.round(scale, Rounding::Down)?.unscaled.try_into().ok()
+fn whole(value: Decimal) -> Option<i64> {
+    value.round(0, Rounding::Down)?.unscaled.try_into().ok()
+}
+
+/// Spark works with 34 digits and keeps the low 64 bits of the microseconds, even in ANSI mode.
+fn wrapped_micros(seconds: Decimal) -> Option<i64> {
+    let excess = (digit_count(seconds.unscaled) - 34).max(0);
+    let seconds = seconds.round(seconds.scale - excess, Rounding::HalfEven)?;
+    let cut = seconds.round(seconds.scale.min(6), Rounding::Down)?;
+    Some(cut.unscaled.wrapping_mul(power_of_ten(6 - cut.scale)?) as i64)
 }
 
 #[inline]

@@ -16,6 +16,7 @@ pub use self::nested::{hide, visible};
 pub use self::rules::{can_cast, can_store, is_widening};
 pub use self::show::{show, shown};
 use super::kernel::{Rows, kernel};
+use super::typed::lower_type_name;
 use super::{Typed, Zone, is_interval};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::types::{STRING, SqlType, type_name};
@@ -62,7 +63,7 @@ fn convert(value: Typed, to: &DataType, mode: CastMode, zone: Zone) -> Result<Ty
     let name = format!(
         "{}_to_{}",
         if mode == CastMode::Try { "try_cast" } else { "cast" },
-        super::type_name(to)
+        lower_type_name(to)
     );
     let target = to.clone();
     Ok(kernel(&name, vec![value], to.clone(), move |arrays| {

@@ -6,14 +6,14 @@ use super::{Call, Function, function};
 use crate::diagnostic::Result;
 use crate::spark::Typed;
 use crate::spark::kernel::{Row, out_of_range};
-use crate::spark::operators::{Shift, shift};
+
 use crate::spark::value::{invalid, quoted};
 use crate::types::STRING;
 
 pub const FUNCTIONS: &[Function] = &[
-    function("shiftleft", "n, bits", |call| shifted(call, Shift::Left)),
-    function("shiftright", "n, bits", |call| shifted(call, Shift::Right)),
-    function("shiftrightunsigned", "n, bits", |call| shifted(call, Shift::RightUnsigned)),
+    function("shiftleft", "n, bits INT", |call| shifted(call, Shift::Left)),
+    function("shiftright", "n, bits INT", |call| shifted(call, Shift::Right)),
+    function("shiftrightunsigned", "n, bits INT", |call| shifted(call, Shift::RightUnsigned)),
     function("bit_count", "n", |call| {
         if call.args[0].ty != Boolean {
             width(&call)?;
@@ -34,9 +34,28 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn shifted(call: Call, direction: Shift) -> Result<Typed> {
-    let [value, distance] = call.into_args()?;
-    shift(direction, value, distance)
+#[derive(Clone, Copy)]
+enum Shift {
+    Left,
+    Right,
+    RightUnsigned,
+}
+
+/// As in Java, the distance wraps around at the width of an INT or a BIGINT.
+fn shifted(mut call: Call, direction: Shift) -> Result<Typed> {
+    let wide = call.args[0].ty == Int64;
+    let ty = if wide { Int64 } else { Int32 };
+    call.cast(0, &ty)?;
+    call.strict(ty, move |row| {
+        let (value, distance) = (row.long(0), row.long(1) as u32 & if wide { 63 } else { 31 });
+        let shifted = match direction {
+            Shift::Left => value << distance,
+            Shift::Right => value >> distance,
+            Shift::RightUnsigned if wide => (value as u64 >> distance) as i64,
+            Shift::RightUnsigned => (value as u32 >> distance).into(),
+        };
+        Ok(if wide { shifted } else { i64::from(shifted as i32) })
+    })
 }
 
 /// The number of bits in the first argument.

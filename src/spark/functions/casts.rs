@@ -4,7 +4,7 @@ use arrow::datatypes::DataType::{self, *};
 
 use super::{Call, Function, function};
 use crate::diagnostic::Result;
-use crate::spark::{CastMode, Typed, cast};
+use crate::spark::{CastMode, Typed, written_cast};
 use crate::types::{STRING, timestamp};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -23,5 +23,5 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn to(mut call: Call, ty: DataType) -> Result<Typed> {
-    cast(call.args.remove(0), &ty, CastMode::Ansi, call.env.zone)
+    written_cast(call.args.remove(0), &ty, CastMode::Ansi, call.env)
 }

@@ -13,7 +13,8 @@ use super::{Call, Function, function};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::kernel::{Rows, kernel, volatile_kernel};
 use crate::spark::operators::{compare, normalize, require_order};
-use crate::spark::{Typed, Zone, case, type_name, unify};
+use crate::spark::typed::lower_type_name;
+use crate::spark::{Typed, Zone, case, unify};
 use crate::types::STRING;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -54,7 +55,7 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function("greatest", "a, b, ...", |call| extreme(call, false)),
     function("least", "a, b, ...", |call| extreme(call, true)),
-    function("typeof", "value", |call| Ok(Typed::string(&type_name(&call.args[0].ty)))),
+    function("typeof", "value", |call| Ok(Typed::string(&lower_type_name(&call.args[0].ty)))),
     function("raise_error", "message STRING", |mut call| Ok(raise(call.args.remove(0)))),
     function("assert_true", "condition BOOLEAN, [message STRING]", |call| {
         let message = call
@@ -115,7 +116,7 @@ fn null_if(value: &Typed, other: Typed, zone: Zone) -> Result<Typed> {
 }
 
 /// The greatest or the least value that is not NULL.
-fn extreme(call: Call, descending: bool) -> Result<Typed> {
+fn extreme(call: Call, least: bool) -> Result<Typed> {
     let is_text = |arg: &Typed| arg.ty.is_string();
     if let Some(index) = call.args.iter().position(is_text)
         && call.args.iter().any(|arg| !is_text(arg) && !arg.ty.is_null())
@@ -134,8 +135,7 @@ fn extreme(call: Call, descending: bool) -> Result<Typed> {
             let is_null = |nulls: &Option<NullBuffer>, row| {
                 nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
             };
-            let wins =
-                |row| if descending { order(row, row).is_lt() } else { order(row, row).is_gt() };
+            let wins = |row| if least { order(row, row).is_lt() } else { order(row, row).is_gt() };
             let takes_next =
                 |row| !is_null(&absent.0, row) && (is_null(&absent.1, row) || wins(row));
             best = pick(&[best.clone(), next.clone()], |row| takes_next(row).into())?;

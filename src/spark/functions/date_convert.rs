@@ -11,7 +11,7 @@ use crate::spark::value::calendar::{self, DAY, HOUR, MINUTE, SECOND, too_far};
 use crate::spark::value::decimal::Rounding;
 use crate::spark::value::invalid;
 use crate::spark::value::pattern::Pattern;
-use crate::spark::{CastMode, Typed, Zone, cast};
+use crate::spark::{CastMode, Typed, Zone, written_cast};
 use crate::types::{IntervalType, STRING, timestamp, timestamp_ntz};
 
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
@@ -86,7 +86,7 @@ fn convert(mut call: Call, ty: DataType) -> Result<Typed> {
     }
     if call.args.len() == 1 || call.args[0].ty != STRING {
         let mode = if call.is_try() { CastMode::Try } else { CastMode::Ansi };
-        return cast(call.args.remove(0), &ty, mode, zone);
+        return written_cast(call.args.remove(0), &ty, mode, call.env);
     }
     call.prepared(ty.clone(), 1, Pattern::for_reading, move |row, pattern| {
         Ok(Value::Long(match ty {

@@ -1,17 +1,18 @@
 //! Moving dates and timestamps, and measuring between them.
 
-use arrow::datatypes::DataType::{Date32, Float64, Int32, Int64};
+use arrow::datatypes::DataType::{Date32, Decimal128, Float64, Int32, Int64};
 use chrono::Datelike;
 
 use super::date_part::wall_clock;
-use super::{Call, Function, function};
-use crate::diagnostic::Result;
+use super::{Call, Env, Function, function, resolve};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::spark::coercion::is_datetime;
 use crate::spark::kernel::{Cell, Row};
 use crate::spark::operators::add_micros;
-use crate::spark::value::calendar::{self, DAY, SECOND, WEEKDAYS, too_far};
+use crate::spark::value::calendar::{self, DAY, HOUR, MINUTE, SECOND, WEEKDAYS, too_far};
 use crate::spark::value::{invalid, quoted};
-use crate::spark::{Typed, Zone};
-use crate::types::{Unit, timestamp, timestamp_ntz};
+use crate::spark::{Typed, Zone, coerce};
+use crate::types::{STRING, Unit, timestamp, timestamp_ntz, type_name};
 
 pub const FUNCTIONS: &[Function] = &[
     function("date_add dateadd", "[unit], date_or_count, days_or_timestamp", |call| {
@@ -19,6 +20,15 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function("date_sub", "date, days", |call| add_days(call, -1)),
     function("timestampadd", "unit, count, timestamp", timestamp_add),
+    function(
+        "make_interval",
+        "[years INT], [months INT], [weeks INT], [days INT], [hours INT], [minutes INT], [seconds]",
+        |_| {
+            Err(Diagnostic::unsupported("`make_interval` as a value of its own").help(
+                "add it to a date or a timestamp, or use make_ym_interval or make_dt_interval",
+            ))
+        },
+    ),
     function("add_months", "date DATE, months INT", |call| {
         call.strict(Date32, |row| calendar::add_months(row.long(0), row.long(1)))
     }),
@@ -54,7 +64,7 @@ pub const FUNCTIONS: &[Function] = &[
         if call.args.len() == 2 {
             call.args.insert(0, Typed::string(&call.env.zone.to_string()));
         }
-        [crate::types::STRING, crate::types::STRING, timestamp_ntz()]
+        [STRING, STRING, timestamp_ntz()]
             .iter()
             .enumerate()
             .try_for_each(|(index, ty)| call.cast(index, ty))?;
@@ -73,6 +83,44 @@ fn add_days(mut call: Call, sign: i64) -> Result<Typed> {
     call.cast(0, &Date32)?;
     call.cast(1, &Int32)?;
     call.strict(Date32, move |row| Ok(row.long(0) + sign * row.long(1)))
+}
+
+/// `moment + make_interval(parts)`, or with a `sign` of -1 the difference.
+pub fn add_calendar_interval(
+    moment: Typed,
+    sign: i64,
+    parts: Vec<Typed>,
+    env: &Env,
+) -> Result<Typed> {
+    let (_, mut call) = resolve("make_interval", parts, env)?;
+    (0..7).for_each(|index| call.or_default(index, Typed::literal(0)));
+    call.cast(6, &Decimal128(18, 6))?;
+    let written = moment.ty.clone();
+    if !is_datetime(&written) && !written.is_string() {
+        let message = format!("an interval cannot be added to {}", type_name(&written));
+        return Err(
+            Diagnostic::error(Code::TypeMismatch, message).help("cast it to DATE or TIMESTAMP")
+        );
+    }
+    let ty =
+        if written == Date32 || written == timestamp_ntz() { timestamp_ntz() } else { timestamp() };
+    let (zone, is_date) = (if ty == timestamp() { env.zone } else { Zone::UTC }, written == Date32);
+    call.args.extend([coerce(moment, &ty, env.zone)?, Typed::literal(sign)]);
+    // Moving a date is named apart, since it alone refuses a time of day.
+    let name = if is_date { "move_date" } else { "move_time" };
+    let moved = Call { name, ..call }.strict(ty, move |row| {
+        let (months, days) = (row.long(0) * 12 + row.long(1), row.long(2) * 7 + row.long(3));
+        let micros =
+            row.long(4) * HOUR + row.long(5) * MINUTE + row.arg(6).decimal().unscaled as i64;
+        if is_date && micros != 0 {
+            return Err(invalid("hours, minutes and seconds cannot be added to a DATE")
+                .help("cast it to TIMESTAMP"));
+        }
+        zone.shift(row.long(7), sign * months, sign * days)?
+            .checked_add(sign * micros)
+            .ok_or_else(too_far)
+    })?;
+    coerce(moved, &written, env.zone)
 }
 
 fn next_day(row: Row) -> Result<i64> {

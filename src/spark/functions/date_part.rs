@@ -104,7 +104,7 @@ fn date_part(mut call: Call) -> Result<Typed> {
         "yearofweek" => of_date(call, |date| date.iso_week().year().into()),
         "dayofweek_iso" => of_date(call, |date| date.weekday().number_from_monday().into()),
         "seconds" => of_time(call, Decimal128(8, 6), seconds),
-        _ => super::call(name, call.args, call.env).unwrap_or_else(|| Err(no_field(&field))),
+        _ => super::scalar(name, call.args, call.env),
     }
 }
 

@@ -29,8 +29,14 @@ pub enum Argument {
 /// Plans the body of the lambda that is the argument at an index, given its parameters' values.
 type PlanBody<'a> = &'a mut dyn FnMut(usize, Vec<Typed>) -> Result<Typed>;
 
-/// A call of a function that takes a lambda.
-pub fn higher_order(name: &str, args: Vec<Argument>, env: &Env, body: PlanBody) -> Result<Typed> {
+/// A call of a function that takes a lambda. A body takes each of `keys` from the query as a whole.
+pub fn higher_order(
+    name: &str,
+    args: Vec<Argument>,
+    keys: &[Expr],
+    env: &Env,
+    body: PlanBody,
+) -> Result<Typed> {
     let split = |arg| match arg {
         Argument::Value(value) => (value, None),
         Argument::Lambda { parameters } => (Typed::null(&DataType::Null), Some(parameters)),
@@ -39,13 +45,14 @@ pub fn higher_order(name: &str, args: Vec<Argument>, env: &Env, body: PlanBody) 
     let (Build::HigherOrder(build), call) = resolve(name, args, env)? else {
         return Err(misplaced(name));
     };
-    build(call, Lambdas { parameters, body, bodies: Vec::new() })
+    build(call, Lambdas { parameters, keys, body, bodies: Vec::new() })
 }
 
 /// The lambdas of a call.
 pub struct Lambdas<'a> {
     /// For each argument that is a lambda still to be planned, how many parameters it has.
     parameters: Vec<Option<usize>>,
+    keys: &'a [Expr],
     body: PlanBody<'a>,
     bodies: Vec<Expr>,
 }
@@ -71,7 +78,9 @@ impl Lambdas<'_> {
             return Err(Diagnostic::error(Code::TypeMismatch, message)
                 .help("a lambda is written `x -> x + 1`, or `(a, b) -> a + b`"));
         }
-        let lambda = Lambda::new(types, &mut call.args, |values| fit((self.body)(index, values)?))?;
+        let lambda = Lambda::new(types, self.keys, &mut call.args, |values| {
+            fit((self.body)(index, values)?)
+        })?;
         self.bodies.push(lambda.body.clone());
         Ok(lambda)
     }
@@ -126,7 +135,7 @@ pub fn share(value: Typed, body: impl FnOnce(Typed) -> Result<Typed>) -> Result<
         return body(value);
     }
     let (types, mut args) = ([value.ty.clone()], vec![value]);
-    let lambda = Lambda::new(&types, &mut args, |mut values| body(values.remove(0)))?;
+    let lambda = Lambda::new(&types, &[], &mut args, |mut values| body(values.remove(0)))?;
     let (bodies, ty) = ([lambda.body.clone()], lambda.ty.clone());
     Ok(kernel_with("with_value", &bodies, args, ty, move |args| {
         lambda.run(vec![args[0].clone()], args, &(0..args[0].len() as u32).collect())
@@ -134,9 +143,9 @@ pub fn share(value: Typed, body: impl FnOnce(Typed) -> Result<Typed>) -> Result<
 }
 
 /// Makes a body read each of its inputs from the column of that number, and adds those not yet listed.
-fn read_inputs(body: Expr, inputs: &mut Vec<Expr>) -> Result<Expr> {
+fn read_inputs(body: Expr, keys: &[Expr], inputs: &mut Vec<Expr>) -> Result<Expr> {
     let body = body.transform_down(|part| {
-        if !reads_rows(&part) {
+        if !reads_rows(&part) && !keys.contains(&part) {
             return Ok(Transformed::no(part));
         }
         let number = inputs.iter().position(|input| *input == part).unwrap_or_else(|| {
@@ -160,6 +169,7 @@ impl Lambda {
     /// A lambda with parameters of these types. What its body takes from the query is added to `args`.
     fn new(
         types: &[DataType],
+        keys: &[Expr],
         args: &mut Vec<Typed>,
         body: impl FnOnce(Vec<Typed>) -> Result<Typed>,
     ) -> Result<Self> {
@@ -171,7 +181,7 @@ impl Lambda {
         let variables: Vec<_> = types.iter().map(variable).collect();
         let Typed { expr, ty } = body(variables.clone())?;
         let mut inputs: Vec<_> = variables.into_iter().map(|variable| variable.expr).collect();
-        let body = read_inputs(expr, &mut inputs)?;
+        let body = read_inputs(expr, keys, &mut inputs)?;
         let (variables, captured) = inputs.split_at(types.len());
         let holds_variable =
             |input: &Expr| matches!(input.exists(|part| Ok(variables.contains(part))), Ok(true));

@@ -31,6 +31,7 @@ mod sequence;
 mod session;
 mod structs;
 mod text;
+mod time_window;
 mod url;
 
 use std::collections::HashMap;
@@ -39,6 +40,7 @@ use std::sync::LazyLock;
 pub use self::aggregate::{Bound, Clauses, Frame, Over, SortKey, aggregate};
 pub use self::array::arrays_zip;
 use self::call::{Build, Call, Function, check_args, function};
+pub use self::date_math::add_calendar_interval;
 pub use self::generator::{Generator, generator};
 pub use self::json::{PathStep, json_path};
 pub(super) use self::lambda::share;
@@ -77,6 +79,7 @@ const GROUPS: &[(&str, &[Function])] = &[
     ("Structs", structs::FUNCTIONS),
     ("Functions that take a lambda", higher_order::FUNCTIONS),
     ("Generators", generator::FUNCTIONS),
+    ("Generators", time_window::FUNCTIONS),
     ("Aggregates", aggregate::totals::FUNCTIONS),
     ("Aggregates", aggregate::picks::FUNCTIONS),
     ("Aggregates", aggregate::collect::FUNCTIONS),
@@ -133,12 +136,8 @@ fn misplaced(name: &str) -> Diagnostic {
     Diagnostic::error(Code::InvalidQuery, format!("`{name}` cannot be called here"))
 }
 
-/// A call of a scalar function. `None` if there is no function of that name.
-pub fn call(name: &str, args: Vec<Typed>, env: &Env) -> Option<Result<Typed>> {
-    find(name).map(|_| scalar(name, args, env))
-}
-
-fn scalar(name: &str, args: Vec<Typed>, env: &Env) -> Result<Typed> {
+/// A call of a scalar function.
+pub fn scalar(name: &str, args: Vec<Typed>, env: &Env) -> Result<Typed> {
     match resolve(name, args, env)? {
         (Build::Scalar(build), call) => build(call),
         _ => Err(misplaced(name)),

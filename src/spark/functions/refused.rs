@@ -9,15 +9,16 @@ pub(super) const REFUSED: &[(&str, &str)] = &[
         "parse_json try_parse_json variant_* try_variant_get is_variant_null is_valid_variant schema_of_variant* to_variant_object",
         "there is no VARIANT type: keep JSON as a STRING, and read it with `column:field` or from_json",
     ),
-    (
-        "make_interval try_make_interval",
-        "months and days do not mix in one interval: use make_ym_interval, make_dt_interval or timestampadd",
-    ),
+    ("try_make_interval", "use make_interval, make_ym_interval or make_dt_interval"),
     (
         "current_time make_time to_time try_to_time time time_diff time_from_* time_to_* time_trunc",
         "there is no TIME type: use a TIMESTAMP, or date_format(t, 'HH:mm:ss')",
     ),
-    ("window window_time session_window time_bucket", "group by date_trunc(unit, timestamp)"),
+    (
+        "window_time session_window time_bucket",
+        "group by window(timestamp, length), or by date_trunc",
+    ),
+    ("getargument", "write the widget's name as `:name`"),
     ("input_file_name input_file_block_*", "select _metadata.file_path from the files"),
     ("from_csv to_csv schema_of_csv", "use split and concat_ws, or read_files for a whole file"),
     (
@@ -31,7 +32,7 @@ pub(super) const REFUSED: &[(&str, &str)] = &[
     ("collate collation", "strings compare by their bytes: compare lower(a) with lower(b)"),
     (
         "is_valid_utf8 make_valid_utf8 validate_utf8 try_validate_utf8",
-        "a STRING is always valid UTF-8: try_cast(bytes AS STRING) is NULL for bytes that are not",
+        "a STRING is always valid UTF-8: keep other bytes as BINARY, or decode them",
     ),
     ("uniform randstr", "use rand() or uuid()"),
     ("sentences", "use split"),

@@ -37,7 +37,8 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(regex.matches(row.str(0)).process_results(|found| found.count())?.into())
         })
     }),
-    function("regexp_instr", "str STRING, regex STRING", |call| {
+    // Spark takes a group here, and pays no heed to it.
+    function("regexp_instr", "str STRING, regex STRING, [group INT]", |call| {
         call.prepared(Int32, 1, Regex::new, |row, regex| {
             let found =
                 regex.matches(row.str(0)).next().transpose()?.and_then(|groups| groups.get(0));

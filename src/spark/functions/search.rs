@@ -21,10 +21,13 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function("startswith", "str, prefix", |call| test(call, <[u8]>::starts_with)),
     function("endswith", "str, suffix", |call| test(call, <[u8]>::ends_with)),
-    function("like ilike", "str, pattern", |call| {
+    function("like ilike", "str, pattern, [escape STRING]", |mut call| {
+        call.or_default(2, Typed::string("\\"));
+        let escape = call.setting(2, |escape| escape.str().parse::<char>())?;
+        let escape = escape.map_err(|_| call.wrong_type(2, "one character"))?;
         let (ignore_case, zone) = (call.name == "ilike", call.env.zone);
-        let [text, pattern] = call.into_args()?;
-        like(text, pattern, None, ignore_case, zone)
+        let [text, pattern, _] = call.into_args()?;
+        like(text, pattern, Some(escape), ignore_case, zone)
     }),
     function("instr", "str STRING, part STRING", |call| {
         call.strict(Int32, |row| Ok(locate(row.str(1), row.str(0), 1)))

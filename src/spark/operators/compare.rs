@@ -23,7 +23,7 @@ pub fn compare(op: Operator, left: Typed, right: Typed, zone: Zone) -> Result<Ty
 }
 
 /// Two values in the one type and form in which they are compared.
-pub fn comparison_operands(left: Typed, right: Typed, zone: Zone) -> Result<(Typed, Typed)> {
+fn comparison_operands(left: Typed, right: Typed, zone: Zone) -> Result<(Typed, Typed)> {
     // Beside a decimal an integer literal counts only its own digits.
     let narrowest = |value: &Typed, other: &Typed| match (operand_digits(value), &other.ty) {
         (Some((precision, scale)), DataType::Decimal128(..)) => decimal_type(precision, scale),
@@ -93,9 +93,9 @@ pub fn require_order(ty: &DataType) -> Result<()> {
     if holds(ty, &|ty| matches!(ty, DataType::Map(..))) {
         return Err(Diagnostic::error(
             Code::TypeMismatch,
-            format!("{} values cannot be compared", type_name(ty)),
+            format!("{} values cannot be compared or grouped", type_name(ty)),
         )
-        .help("compare sort_array(map_entries(m)) instead"));
+        .help("use sort_array(map_entries(m)) in its place"));
     }
     Ok(())
 }

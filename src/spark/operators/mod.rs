@@ -12,8 +12,8 @@ use datafusion::logical_expr::Operator;
 use sqlparser::ast::{BinaryOperator, UnaryOperator};
 
 pub(super) use self::arithmetic::{Arithmetic, arithmetic, integers, negate, signed};
-pub use self::compare::{between, comparable, in_list, normalize};
-pub(super) use self::compare::{compare, require_order};
+pub(super) use self::compare::compare;
+pub use self::compare::{between, comparable, in_list, normalize, require_order};
 pub(super) use self::lazy::guard_all;
 pub use self::lazy::short_circuit;
 pub use self::like::like;
@@ -48,11 +48,6 @@ pub fn binary(op: &BinaryOperator, left: Typed, right: Typed, zone: Zone) -> Res
         BinaryOperator::BitwiseAnd => bitwise("&", left, right, |a, b| a & b),
         BinaryOperator::BitwiseOr => bitwise("|", left, right, |a, b| a | b),
         BinaryOperator::BitwiseXor => bitwise("^", left, right, |a, b| a ^ b),
-        BinaryOperator::PGBitwiseShiftLeft => shift(Shift::Left, left, right),
-        BinaryOperator::PGBitwiseShiftRight => shift(Shift::Right, left, right),
-        BinaryOperator::Custom(symbol) if symbol == ">>>" => {
-            shift(Shift::RightUnsigned, left, right)
-        }
         _ => Err(Diagnostic::unsupported(format_args!("the operator {op}"))),
     }
 }
@@ -61,7 +56,7 @@ pub fn unary(op: &UnaryOperator, value: Typed) -> Result<Typed> {
     match op {
         UnaryOperator::Plus => arithmetic::signed("+", value),
         UnaryOperator::Minus => negate(value),
-        UnaryOperator::Not | UnaryOperator::BangNot => not(value),
+        UnaryOperator::Not => not(value),
         UnaryOperator::BitwiseNot if value.ty.is_integer() || value.ty.is_null() => {
             let ty = if value.ty.is_null() { DataType::Int32 } else { value.ty.clone() };
             Ok(Rows::of(ty).call("~", vec![value], |row| Ok((!row.long(0)).into())))
@@ -77,36 +72,6 @@ fn bitwise(symbol: &str, left: Typed, right: Typed, apply: fn(i64, i64) -> i64) 
     let ty = ty.filter(DataType::is_integer).ok_or_else(|| mismatch(symbol, &[&left, &right]))?;
     let args = vec![coerce(left, &ty, Zone::UTC)?, coerce(right, &ty, Zone::UTC)?];
     Ok(Rows::of(ty).call(symbol, args, move |row| Ok(apply(row.long(0), row.long(1)).into())))
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Shift {
-    Left,
-    Right,
-    RightUnsigned,
-}
-
-/// As in Java, the distance wraps around at the width of an INT or a BIGINT.
-pub(super) fn shift(direction: Shift, value: Typed, distance: Typed) -> Result<Typed> {
-    let symbol = ["<<", ">>", ">>>"][direction as usize];
-    if !super::can_store(&value.ty, &DataType::Int32)
-        || !super::can_store(&distance.ty, &DataType::Int32)
-    {
-        return Err(mismatch(symbol, &[&value, &distance]));
-    }
-    let wide = value.ty == DataType::Int64;
-    let ty = if wide { DataType::Int64 } else { DataType::Int32 };
-    let args = vec![coerce(value, &ty, Zone::UTC)?, coerce(distance, &DataType::Int32, Zone::UTC)?];
-    Ok(Rows::of(ty).call(symbol, args, move |row| {
-        let (value, distance) = (row.long(0), row.long(1) as u32 & if wide { 63 } else { 31 });
-        let shifted = match direction {
-            Shift::Left => value << distance,
-            Shift::Right => value >> distance,
-            Shift::RightUnsigned if wide => (value as u64 >> distance) as i64,
-            Shift::RightUnsigned => (value as u32 >> distance).into(),
-        };
-        Ok(if wide { shifted } else { (shifted as i32).into() }.into())
-    }))
 }
 
 fn mismatch(symbol: &str, operands: &[&Typed]) -> Diagnostic {

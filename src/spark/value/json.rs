@@ -26,6 +26,21 @@ impl<'a> Json<'a> {
         value(&mut Scanner(text), 0)
     }
 
+    /// Whether a document has a control character, such as a line break, unescaped in a string.
+    pub fn has_raw_controls(text: &str) -> bool {
+        let (mut bytes, mut open) = (text.bytes(), None);
+        while let Some(byte) = bytes.next() {
+            match (open, byte) {
+                (None, b'"' | b'\'') => open = Some(byte),
+                (Some(quote), _) if byte == quote => open = None,
+                (Some(_), b'\\') => _ = bytes.next(),
+                (Some(_), ..b' ') => return true,
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// A string's own text, or any other value as JSON.
     pub fn to_text(&self) -> Cow<'a, str> {
         if let Json::Text(text) = self { text.clone() } else { self.to_json().into() }

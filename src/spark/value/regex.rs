@@ -13,6 +13,13 @@ use crate::diagnostic::{Diagnostic, Result};
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 const LINE_END: &str = r"\n\r\x{85}\x{2028}\x{2029}";
 
+/// The Unicode blocks that are used to clean text. Rust knows none by name.
+const BLOCKS: [(&str, &str); 3] = [
+    ("InBasicLatin", r"\x00-\x7F"),
+    ("InLatin-1Supplement", r"\x80-\xFF"),
+    ("InCombiningDiacriticalMarks", r"\x{300}-\x{36F}"),
+];
+
 pub struct Regex {
     source: String,
     /// For text on one line, where `^` and `$` are simple and so need no backtracking.
@@ -301,6 +308,11 @@ impl Translator<'_> {
                 };
                 let posix = "Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space";
                 match name.strip_prefix("Is") {
+                    None if let Some((_, range)) =
+                        BLOCKS.iter().find(|(block, _)| block.eq_ignore_ascii_case(&name)) =>
+                    {
+                        range.to_string()
+                    }
                     None if posix.split(' ').contains(&name.as_str()) => {
                         format!("[:{}:]", name.to_lowercase())
                     }
@@ -312,6 +324,18 @@ impl Translator<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// What follows `\u`: a character, or the two halves of one.
+    fn utf16(&mut self) -> Option<char> {
+        let unit = |text: &str| u16::from_str_radix(text.get(..4)?, 16).ok();
+        let text = self.rest.as_str();
+        let first = unit(text)?;
+        let second = text[4..].strip_prefix(r"\u").and_then(unit);
+        // No text has half a character, so an unassigned one beside the halves stands in for it.
+        let c = char::decode_utf16([first].into_iter().chain(second)).next()?.unwrap_or('\u{D7FF}');
+        self.rest = text[if c.len_utf16() == 2 { 10 } else { 4 }..].chars();
+        Some(c)
     }
 
     /// The one character that an escape stands for.
@@ -328,7 +352,7 @@ impl Translator<'_> {
             'c' => char::from_u32(u32::from(self.rest.next()?) ^ 64),
             'x' if self.eat("{") => code(self.until('}'), 16),
             'x' => code(self.rest.by_ref().take(2).collect(), 16),
-            'u' => code(self.rest.by_ref().take(4).collect(), 16),
+            'u' => self.utf16(),
             '0' => {
                 let most = if self.rest.as_str().starts_with(['0', '1', '2', '3']) { 3 } else { 2 };
                 code(self.rest.take_while_ref(|c| c.is_digit(8)).take(most).collect(), 8)

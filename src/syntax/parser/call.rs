@@ -2,8 +2,8 @@
 //! `substring(s FROM 2)`, become the plain calls that Spark has for them.
 
 use sqlparser::ast::{
-    CastKind, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, Ident, NullTreatment,
-    WindowFrame, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
+    CastKind, DuplicateTreatment, Expr, FunctionArg, Ident, NullTreatment, WindowFrame,
+    WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
 };
 use sqlparser::tokenizer::Span;
 
@@ -137,11 +137,11 @@ impl Parser<'_> {
             self.skip(1);
             return Ok(node::named(name, self.expr()?));
         }
-        Ok(FunctionArg::Unnamed(match self.argument_wildcard()? {
-            Some(qualifier) if qualifier.is_empty() => FunctionArgExpr::Wildcard,
-            Some(qualifier) => FunctionArgExpr::QualifiedWildcard(qualifier.into()),
-            None => FunctionArgExpr::Expr(self.expr()?),
-        }))
+        let value = match self.star()? {
+            Some(star) => star,
+            None => self.expr()?,
+        };
+        Ok(FunctionArg::Unnamed(value.into()))
     }
 
     pub(super) fn window(&mut self) -> Result<WindowType> {

@@ -299,7 +299,7 @@ impl Parser<'_> {
         })
     }
 
-    fn column(&mut self) -> Result<Expr> {
+    pub(super) fn column(&mut self) -> Result<Expr> {
         let mut parts = self.path()?;
         Ok(if parts.len() == 1 {
             Expr::Identifier(parts.remove(0))

@@ -34,7 +34,13 @@ impl Parser<'_> {
             table.parts.splice(..0, self.container()?.into_iter().flat_map(|schema| schema.parts));
             Inspect::Columns(table)
         } else if self.eat("PARTITIONS") {
-            Inspect::Partitions(self.name()?)
+            let table = self.name()?;
+            self.refuse_phrase(
+                "PARTITION (",
+                "SHOW PARTITIONS .. PARTITION",
+                "select the distinct partition columns, with a WHERE",
+            )?;
+            Inspect::Partitions(table)
         } else if self.eat("TBLPROPERTIES") {
             let table = self.name()?;
             Inspect::Properties {
@@ -82,7 +88,7 @@ impl Parser<'_> {
         }
         // A table may be named `history` or `detail`.
         if self.key(1) == "." || self.peek(1).kind == Kind::End {
-            return Ok(Inspect::Table { name: self.name()?, extended: false, column: None });
+            return self.describe_table();
         }
         self.refuse(refuse::OBJECTS)?;
         Ok(if self.eat("HISTORY") {
@@ -102,15 +108,16 @@ impl Parser<'_> {
             Inspect::Function(self.described()?.0)
         } else {
             self.eat("TABLE");
-            let (name, extended) = self.described()?;
-            self.refuse_phrase("PARTITION (", "describing one partition", "use `SHOW PARTITIONS`")?;
-            self.refuse_phrase("AS JSON", "DESCRIBE .. AS JSON", "run it with `--format json`")?;
-            Inspect::Table {
-                name,
-                extended,
-                column: (!self.at_end()).then(|| self.ident()).transpose()?,
-            }
+            self.describe_table()?
         })
+    }
+
+    fn describe_table(&mut self) -> Result<Inspect> {
+        let (name, extended) = self.described()?;
+        self.refuse_phrase("PARTITION (", "describing one partition", "use `SHOW PARTITIONS`")?;
+        self.refuse_phrase("AS JSON", "DESCRIBE .. AS JSON", "run it with `--format json`")?;
+        let column = (!self.at_end()).then(|| self.ident()).transpose()?;
+        Ok(Inspect::Table { name, extended, column })
     }
 
     /// A name, and whether `EXTENDED` came before it.

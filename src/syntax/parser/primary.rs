@@ -1,13 +1,14 @@
 //! The operands of operators: names, parentheses, `CASE`, lambdas, and what may follow them.
 
 use sqlparser::ast::{
-    AccessExpr, CaseWhen, CastKind, Expr, FunctionArguments, Ident, JsonPath, JsonPathElem,
-    LambdaFunction, LambdaFunctionParameter, LambdaSyntax, OneOrManyWithParens, Subscript,
+    AccessExpr, BinaryOperator, CaseWhen, CastKind, Expr, FunctionArguments, Ident, JsonPath,
+    JsonPathElem, LambdaFunction, LambdaFunctionParameter, LambdaSyntax, OneOrManyWithParens,
+    Subscript,
 };
 
 use super::{Parser, node, syntax_error, words};
 use crate::diagnostic::Result;
-use crate::syntax::token::Kind;
+use crate::syntax::star_except;
 
 impl Parser<'_> {
     /// An operand with its fields, subscripts and `::` casts.
@@ -106,7 +107,7 @@ impl Parser<'_> {
                 matches!(
                     value,
                     Expr::Named { .. } | Expr::Wildcard(_) | Expr::QualifiedWildcard(..)
-                )
+                ) || star_except(value).is_some()
             }) =>
             {
                 Expr::Struct { values, fields: Vec::new() }
@@ -118,11 +119,8 @@ impl Parser<'_> {
 
     /// `expr [[AS] name]`, `*` or `t.*`.
     pub(super) fn struct_value(&mut self) -> Result<Expr> {
-        let token = node::token(self.peek(0).span);
-        match self.argument_wildcard()? {
-            Some(qualifier) if qualifier.is_empty() => return Ok(Expr::Wildcard(token)),
-            Some(qualifier) => return Ok(Expr::QualifiedWildcard(qualifier.into(), token)),
-            None => {}
+        if let Some(star) = self.star()? {
+            return Ok(star);
         }
         let expr = self.expr()?;
         if self.eat("AS") || self.sees_bare_alias() && matches!(self.key(1), "," | ")") {
@@ -131,13 +129,21 @@ impl Parser<'_> {
         Ok(expr)
     }
 
-    pub(super) fn argument_wildcard(&mut self) -> Result<Option<Vec<Ident>>> {
-        let qualifier = self.wildcard()?;
-        if qualifier.is_some() {
-            let what = "`* EXCEPT` among a function's arguments";
-            self.refuse_phrase("EXCEPT", what, "use it in a subquery")?;
-        }
-        Ok(qualifier)
+    /// `*` or `t.*` among arguments. The tree has no place for its `EXCEPT (..)`, so that becomes an
+    /// operator, which [`crate::syntax::star_except`] reads back.
+    pub(super) fn star(&mut self) -> Result<Option<Expr>> {
+        let token = node::token(self.peek(0).span);
+        let star = match self.wildcard()? {
+            None => return Ok(None),
+            Some(qualifier) if qualifier.is_empty() => Expr::Wildcard(token),
+            Some(qualifier) => Expr::QualifiedWildcard(qualifier.into(), token),
+        };
+        Ok(Some(match self.after("EXCEPT", |parser| parser.paren_list(Self::column))? {
+            Some(names) => {
+                node::binary(star, BinaryOperator::Custom("EXCEPT".into()), Expr::Tuple(names))
+            }
+            None => star,
+        }))
     }
 
     /// The qualifier of the `*` or `t.*` that comes next.
@@ -192,7 +198,11 @@ impl Parser<'_> {
 
     fn subscript(&mut self) -> Result<Expr> {
         self.expect("[")?;
-        self.refuse_phrase("* ]", "`[*]` in a path", "use `from_json` and `transform`")?;
+        self.refuse_phrase(
+            "* ]",
+            "`[*]` outside a JSON path",
+            "`array.field` is that field of each element",
+        )?;
         let index = self.expr()?;
         self.expect("]")?;
         Ok(index)
@@ -202,26 +212,27 @@ impl Parser<'_> {
     fn json_path(&mut self, value: Expr) -> Result<Expr> {
         self.skip(1);
         let mut path = vec![match self.key(0) {
-            "[" => JsonPathElem::ColonBracket { key: self.subscript()? },
+            "[" => JsonPathElem::ColonBracket { key: self.json_subscript()? },
             _ => self.json_key()?,
         }];
         while matches!(self.key(0), "." | "[") {
             path.push(if self.eat(".") {
                 self.json_key()?
             } else {
-                JsonPathElem::Bracket { key: self.subscript()? }
+                JsonPathElem::Bracket { key: self.json_subscript()? }
             });
         }
         Ok(Expr::JsonAccess { value: Box::new(value), path: JsonPath { path } })
     }
 
+    fn json_subscript(&mut self) -> Result<Expr> {
+        let star = node::token(self.peek(1).span);
+        if self.eat("[ * ]") { Ok(Expr::Wildcard(star)) } else { self.subscript() }
+    }
+
     fn json_key(&mut self) -> Result<JsonPathElem> {
-        if self.peek(0).kind == Kind::QuotedName {
-            return Err(self
-                .unsupported("backticks in a JSON path")
-                .help("write the key as `['my key']`"));
-        }
-        Ok(JsonPathElem::Dot { key: self.ident()?.value, quoted: false })
+        let key = self.ident()?;
+        Ok(JsonPathElem::Dot { key: key.value, quoted: key.quote_style.is_some() })
     }
 }
 

@@ -32,6 +32,11 @@ impl Parser<'_> {
         let name = self.ident()?;
         let columns =
             if self.sees("(") && !self.sees_subquery() { self.idents()? } else { Vec::new() };
+        self.refuse_phrase(
+            "MAX RECURSION",
+            "MAX RECURSION LEVEL",
+            "stay within 100 rounds, or use `sequence` or `range`",
+        )?;
         self.eat("AS");
         let query = self.parens(Self::query)?;
         // Each may read the one before it.

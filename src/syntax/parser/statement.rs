@@ -21,6 +21,7 @@ impl Parser<'_> {
             return match self.plain_statement()? {
                 inner @ (StatementKind::Write(_)
                 | StatementKind::Catalog(_)
+                | StatementKind::CreateContract { .. }
                 | StatementKind::Upkeep(_)) => Ok(StatementKind::DryRun(inner.into())),
                 _ => Err(syntax_error(
                     "DRY RUN takes a statement that changes a table or the catalog",

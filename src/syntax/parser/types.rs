@@ -49,6 +49,11 @@ impl Parser<'_> {
         } else if self.eat_any(&["CHAR", "CHARACTER"]) {
             SqlType::Char(self.length()?)
         } else if self.eat("INTERVAL") {
+            if !self.peek(0).is_name() {
+                return Err(self.unsupported("the type INTERVAL with no unit").help(
+                    "multiply an interval, as in `n * INTERVAL 1 DAY`, or use make_interval",
+                ));
+            }
             let (from, to) = (self.ident()?, self.after("TO", Self::ident)?);
             let units = IntervalType::new(&from.value, to.as_ref().map(|to| to.value.as_str()));
             SqlType::Interval(units.map_err(|error| error.near(self.span_from(from.span)))?)

@@ -39,13 +39,14 @@ impl Parser<'_> {
         let table = self.name_or_path()?;
         self.refuse_phrase("LITE", "VACUUM LITE", "use `VACUUM` without LITE")?;
         self.eat("FULL");
+        let dry_run = self.eat("DRY RUN");
         let retain_hours = self.after("RETAIN", |parser| {
             let hours = parser.number("a number of hours")?;
             parser.expect("HOURS").map(|()| hours)
         })?;
         Ok(Upkeep {
             table,
-            kind: UpkeepKind::Vacuum { retain_hours, dry_run: self.eat("DRY RUN") },
+            kind: UpkeepKind::Vacuum { retain_hours, dry_run: dry_run || self.eat("DRY RUN") },
         })
     }
 

@@ -51,7 +51,7 @@ pub enum StatementKind {
     },
     /// `EXPLAIN statement`, of a query or a write.
     Explain(Box<StatementKind>),
-    /// `DRY RUN statement`, of a write, a catalog change or upkeep.
+    /// `DRY RUN statement`, of a write, a catalog change, upkeep or `CREATE CONTRACT`.
     DryRun(Box<StatementKind>),
     /// A notebook's `%run path`. The path is relative to the notebook, and may lack its `.sql`.
     /// `variables` are its `$name="value"` arguments.

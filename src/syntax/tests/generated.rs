@@ -131,7 +131,7 @@ impl<'g> Generator<'g> {
     fn terminal(&mut self, name: &str) {
         let forms: &[&str] = match name {
             "identifier" => &["c#", "`a b#`"],
-            "json_path" => &["j:items[#].id"],
+            "json_path" => &["j:items[#].id", "j:items[*].`a #`"],
             "string" => &["'s#'", "\"it's \\\"#\"", r"r'\d#'"],
             "binary" => &["X'1F'"],
             "number" => &["#", "#.5", "1e3"],
@@ -145,13 +145,8 @@ impl<'g> Generator<'g> {
 }
 
 /// What the parser asks of a statement beyond its grammar.
-const CONDITIONS: &[&str] = &[
-    "contradict each other",
-    "is given twice",
-    "the insert has",
-    "is never reached",
-    "backticks in a JSON path",
-];
+const CONDITIONS: &[&str] =
+    &["contradict each other", "is given twice", "the insert has", "is never reached"];
 
 #[test]
 fn what_the_grammar_allows_parses() {

@@ -6,7 +6,7 @@ use arrow::datatypes::DataType::{self, *};
 use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::{Cast, Expr, WindowUDF, lit};
 
-use super::{Clauses, Over, refused};
+use super::{Bound, Clauses, Frame, Over, refused};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::functions::call::of_window;
 use crate::spark::functions::{Call, Function};
@@ -68,7 +68,6 @@ fn ordered(call: &Call, clauses: Clauses) -> Result<Over> {
 }
 
 fn ranking(call: Call, clauses: Clauses, function: Arc<WindowUDF>, ty: DataType) -> Result<Typed> {
-    use super::{Bound, Frame};
     let mut over = ordered(&call, clauses)?;
     // The only frame that Spark takes is the one that the function has anyway.
     let running =

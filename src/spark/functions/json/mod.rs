@@ -48,6 +48,9 @@ struct Options {
     zone: Zone,
     fail_fast: bool,
     keep_nulls: bool,
+    raw_controls: bool,
+    /// The field that gets the text of a document that does not fit.
+    corrupt_field: String,
     dates: Option<Pattern>,
     timestamps: Option<Pattern>,
 }
@@ -59,6 +62,8 @@ impl Options {
             zone: call.env.zone,
             fail_fast: false,
             keep_nulls: false,
+            raw_controls: false,
+            corrupt_field: "_corrupt_record".into(),
             dates: None,
             timestamps: None,
         };
@@ -78,12 +83,19 @@ impl Options {
                 ("ignorenullfields", flag @ ("true" | "false")) => {
                     options.keep_nulls = flag == "false"
                 }
+                ("allowunquotedcontrolchars", flag @ ("true" | "false")) => {
+                    options.raw_controls = flag == "true"
+                }
+                ("columnnameofcorruptrecord", _) => options.corrupt_field = value.into(),
+                // These are for reading files and for inferring types.
+                ("multiline" | "primitivesasstring", "true" | "false") => {}
+                ("allowsinglequotes", "true") => {}
                 ("dateformat", _) => options.dates = Some(pattern(value)?),
                 ("timestampformat", _) => options.timestamps = Some(pattern(value)?),
                 ("timezone", _) => options.zone = Zone::parse(value)?,
                 _ => {
                     return Err(Diagnostic::unsupported(format_args!("the JSON option {key} = '{value}'"))
-                        .help("the options are mode, ignoreNullFields, dateFormat, timestampFormat and timeZone"));
+                        .help("the options are mode, columnNameOfCorruptRecord, allowUnquotedControlChars, ignoreNullFields, dateFormat, timestampFormat and timeZone"));
                 }
             }
         }

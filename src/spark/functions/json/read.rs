@@ -35,18 +35,18 @@ pub fn from_json(mut call: Call) -> Result<Typed> {
     call.borrowing(ty.clone(), move |row| {
         let reader = Reader { options: &options, lost_a_field: Cell::new(false) };
         let value = reader.document(row.str(0), &ty);
-        if options.fail_fast && (value.is_none() || reader.lost_a_field.get()) {
+        let is_corrupt = value.is_none() || reader.lost_a_field.get();
+        if options.fail_fast && is_corrupt {
             return Err(invalid(format!(
                 "{} is not JSON of the type {}",
                 quoted(row.str(0)),
                 type_name(&ty)
             )));
         }
-        let is_corrupt = value.is_none() || reader.lost_a_field.get();
         let Struct(fields) = &ty else { return Ok(value.into()) };
         let mut value = value.unwrap_or_else(|| Value::Nested(vec![Value::Null; fields.len()]));
         if let (Value::Nested(values), Some((position, field))) =
-            (&mut value, fields.find("_corrupt_record"))
+            (&mut value, fields.find(&options.corrupt_field))
             && field.data_type() == &Utf8View
         {
             values[position] = is_corrupt.then_some(row.str(0)).into();
@@ -64,6 +64,9 @@ impl Reader<'_> {
     fn document<'a>(&self, text: &'a str, ty: &DataType) -> Option<Value<'a>> {
         if text.trim_ascii().is_empty() {
             return Some(Value::Null);
+        }
+        if !self.options.raw_controls && Json::has_raw_controls(text) {
+            return None;
         }
         match (Json::parse(text)?, ty) {
             (Json::Null, _) => None,
