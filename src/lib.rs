@@ -3,6 +3,8 @@
 //! Open a project as a [`Session`] to run SQL in it, or write a table from Arrow batches or
 //! DataFusion data frames with a [`TableWriter`]. Both pass through the same rules.
 
+#![warn(missing_docs)]
+
 mod catalog;
 mod compile;
 mod contract;

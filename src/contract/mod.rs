@@ -96,7 +96,6 @@ pub struct Permission {
     pub action: String,
     pub principal: String,
     pub operation: Operation,
-    pub span: Span,
 }
 
 /// Whether a permission gives or takes away.

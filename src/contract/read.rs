@@ -335,8 +335,8 @@ impl Reader<'_> {
             Some("REVOKE") => Operation::Revoke,
             _ => Operation::Grant,
         };
-        let (principal, span) = principal?;
-        Some(Permission { action: action?.to_string(), principal, operation, span })
+        let (principal, _) = principal?;
+        Some(Permission { action: action?.to_string(), principal, operation })
     }
 
     fn checks(&mut self, tree: &Node) -> Vec<Check> {

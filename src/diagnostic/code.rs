@@ -23,6 +23,7 @@ macro_rules! codes {
         }
 
         impl Code {
+            /// Every code, in the order of the manual.
             pub const ALL: &[Code] = &[$(Code::$variant,)*];
 
             /// The name that users see, such as `writ::syntax`.
@@ -104,6 +105,7 @@ codes! {
 }
 
 impl Code {
+    /// What is to blame, which decides the exit code.
     pub fn fault(self) -> Fault {
         match self {
             Code::Usage | Code::Project | Code::Contract => Fault::Setup,

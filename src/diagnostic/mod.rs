@@ -14,12 +14,15 @@ pub use secrets::without_secrets;
 pub use source::{Source, Span};
 pub use suggest::{did_you_mean, nearest};
 
+/// A value, or the error that stands in its way.
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// Whether a diagnostic stops its statement.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Severity {
+    /// It stops its statement.
     Error,
+    /// The statement goes on.
     Warning,
 }
 
@@ -30,8 +33,11 @@ pub struct Diagnostic(Box<Details>);
 /// What a [`Diagnostic`] says.
 #[derive(Debug, Clone)]
 pub struct Details {
+    /// Whether it stops its statement.
     pub severity: Severity,
+    /// Its kind, under a name that does not change.
     pub code: Code,
+    /// The cause, in one line.
     pub message: String,
     /// Places in scripts and contracts, the main one first.
     pub labels: Vec<Label>,
@@ -48,18 +54,23 @@ pub struct Details {
 /// A place, and what there is to say about it. The text may be empty.
 #[derive(Debug, Clone)]
 pub struct Label {
+    /// The place.
     pub span: Span,
+    /// What to say of it. May be empty.
     pub text: String,
 }
 
 /// A few rows as text. `None` is NULL.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SampleRows {
+    /// The columns' names.
     pub columns: Vec<String>,
+    /// The values. `None` is NULL.
     pub rows: Vec<Vec<Option<String>>>,
 }
 
 impl Diagnostic {
+    /// An error with no place and no help yet.
     pub fn error(code: Code, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             severity: Severity::Error,
@@ -73,6 +84,7 @@ impl Diagnostic {
         }))
     }
 
+    /// A warning with no place and no help yet.
     pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self::error(code, message).with_severity(Severity::Warning)
     }
@@ -88,11 +100,13 @@ impl Diagnostic {
             .help("this is a fault in writ: please report it, with the statement")
     }
 
+    /// The same diagnostic, as an error or as a warning.
     pub fn with_severity(mut self, severity: Severity) -> Self {
         self.severity = severity;
         self
     }
 
+    /// Sets the next step.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
@@ -104,6 +118,7 @@ impl Diagnostic {
         self
     }
 
+    /// Adds a place, with what to say of it.
     pub fn label(mut self, span: Span, text: impl Into<String>) -> Self {
         self.labels.push(Label { span, text: text.into() });
         self
@@ -128,6 +143,7 @@ impl Diagnostic {
         self
     }
 
+    /// Adds the first rows at fault.
     pub fn with_rows(mut self, rows: SampleRows) -> Self {
         self.rows = Some(rows);
         self

@@ -9,18 +9,23 @@ use sqlparser::tokenizer::Location;
 /// A script or a contract, under the name that the user knows it by.
 #[derive(PartialEq, Eq)]
 pub struct Source {
+    /// What diagnostics call it, such as its path.
     pub name: String,
+    /// All of it.
     pub text: String,
 }
 
 /// A range of bytes in a [`Source`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Span {
+    /// The text that it is part of.
     pub source: Arc<Source>,
+    /// In bytes.
     pub range: Range<usize>,
 }
 
 impl Source {
+    /// A text, under the name that diagnostics give it.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         let text: String = text.into();
         // Lines that all end in a bare CR would otherwise be one line, and often one comment.
@@ -28,6 +33,7 @@ impl Source {
         Arc::new(Self { name: name.into(), text })
     }
 
+    /// These bytes of the text.
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
         Span { source: self.clone(), range }
     }
@@ -57,6 +63,7 @@ impl fmt::Debug for Source {
 }
 
 impl Span {
+    /// The text that it covers.
     pub fn text(&self) -> &str {
         &self.source.text[self.range.clone()]
     }

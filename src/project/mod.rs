@@ -97,15 +97,15 @@ impl Project {
         &self.folders.root
     }
 
-    pub fn current_dir(&self) -> &Path {
+    pub(crate) fn current_dir(&self) -> &Path {
         &self.folders.current
     }
 
-    pub fn warehouse(&self) -> &Location {
+    pub(crate) fn warehouse(&self) -> &Location {
         &self.settings.warehouse
     }
 
-    pub fn contracts_dir(&self) -> &Path {
+    pub(crate) fn contracts_dir(&self) -> &Path {
         &self.settings.contracts
     }
 
@@ -114,27 +114,27 @@ impl Project {
         self.settings.environment.name.as_deref()
     }
 
-    pub fn principal(&self) -> &Principal {
+    pub(crate) fn principal(&self) -> &Principal {
         &self.principal
     }
 
     /// A local path as messages show it: relative to the current folder, if it is in the project.
-    pub fn shown(&self, path: &Path) -> String {
+    pub(crate) fn shown(&self, path: &Path) -> String {
         self.folders.shown(path)
     }
 
     /// The place that a path in SQL stands for.
-    pub fn locate(&self, path: &str) -> Result<Location> {
+    pub(crate) fn locate(&self, path: &str) -> Result<Location> {
         Location::parse(&self.mounted(path), self.current_dir())
     }
 
     /// A path in SQL with its mount's prefix replaced. Any other path stays as it is.
-    pub fn mounted(&self, path: &str) -> String {
+    pub(crate) fn mounted(&self, path: &str) -> String {
         self.settings.mounts.apply(path)
     }
 
     /// The place beneath the warehouse, with any link on the way followed.
-    pub fn in_warehouse(&self, folders: &[&str]) -> Result<Location> {
+    pub(crate) fn in_warehouse(&self, folders: &[&str]) -> Result<Location> {
         match self.warehouse().local_path() {
             Some(warehouse) => Location::parse(&format!("./{}", folders.join("/")), &warehouse),
             None => Ok(folders.iter().fold(self.warehouse().clone(), |at, name| at.join(name))),
@@ -142,7 +142,7 @@ impl Project {
     }
 
     /// Whether `ungoverned` in `writ.toml` covers a table, by its name or by its place.
-    pub fn is_ungoverned(&self, name: Option<&TableName>, location: &Location) -> bool {
+    pub(crate) fn is_ungoverned(&self, name: Option<&TableName>, location: &Location) -> bool {
         self.settings.ungoverned.iter().any(|pattern| pattern.covers(name, location))
     }
 
@@ -152,27 +152,27 @@ impl Project {
     }
 
     /// Whether a file declares this table, whatever its faults.
-    pub fn has_contract(&self, name: &TableName) -> bool {
+    pub(crate) fn has_contract(&self, name: &TableName) -> bool {
         self.contracts.has(name)
     }
 
     /// A table's contract. Its first fault, if it has any, is the error.
-    pub fn contract(&self, name: &TableName) -> Result<Option<Arc<Contract>>> {
+    pub(crate) fn contract(&self, name: &TableName) -> Result<Option<Arc<Contract>>> {
         self.contracts.named(name, self)
     }
 
     /// The contract of the table at this place.
-    pub fn contract_at(&self, location: &Location) -> Result<Option<Arc<Contract>>> {
+    pub(crate) fn contract_at(&self, location: &Location) -> Result<Option<Arc<Contract>>> {
         self.contracts.at(location, self)
     }
 
     /// The table with a contract whose folder holds this place, at any depth.
-    pub fn contract_above(&self, location: &Location) -> Option<&TableName> {
+    pub(crate) fn contract_above(&self, location: &Location) -> Option<&TableName> {
         self.contracts.above(location, self)
     }
 
     /// Where a contract puts its table.
-    pub fn location_of(&self, contract: &Contract) -> Result<Location> {
+    pub(crate) fn location_of(&self, contract: &Contract) -> Result<Location> {
         self.place(&contract.name, contract.location.as_deref()).map_err(|mut error| {
             error.code = Code::Contract;
             error.label(contract.span_of("location"), "")
@@ -187,22 +187,22 @@ impl Project {
     }
 
     /// The functions of `contracts/**/*.sql`.
-    pub fn functions(&self) -> impl Iterator<Item = &DeclaredFunction> {
+    pub(crate) fn functions(&self) -> impl Iterator<Item = &DeclaredFunction> {
         self.functions.all()
     }
 
     /// The function there with exactly this name, in lower case.
-    pub fn function(&self, name: &[&str]) -> Result<Option<&DeclaredFunction>> {
+    pub(crate) fn function(&self, name: &[&str]) -> Result<Option<&DeclaredFunction>> {
         self.functions.named(name)
     }
 
     /// A fault in those files that may hide a function.
-    pub fn unread_functions(&self) -> Option<&Diagnostic> {
+    pub(crate) fn unread_functions(&self) -> Option<&Diagnostic> {
         self.functions.unread()
     }
 
     /// Every fault and warning of the contracts and their functions.
-    pub fn problems(&self) -> Vec<Diagnostic> {
+    pub(crate) fn problems(&self) -> Vec<Diagnostic> {
         self.contracts.problems(self).into_iter().chain(self.functions.problems()).collect()
     }
 }

@@ -4,9 +4,11 @@ use itertools::Itertools;
 use sqlparser::ast::{Expr, Ident};
 
 use super::sql::{Scope, loaded_rows, merge_source, plain_type};
-use crate::compile::{self, Action, Merge, Replaced, Set, WriterCall};
+use crate::compile::{self, Action, Merge, Replaced, Set, Value, WriterCall};
 use crate::store::Definition;
 use crate::syntax::{MergeWhen, parse_name, quote_name, to_sql};
+use crate::types::SqlType;
+use crate::writer::witness;
 
 /// Each query is `None` if the call cannot have such rows.
 #[derive(Default)]
@@ -20,6 +22,16 @@ pub struct Effect {
     pub taken: Option<String>,
     /// Their old values as `_old_0` and on, and then their new ones. A row comes once for each of its partners.
     pub updated: Option<String>,
+    pub losses: Vec<Loss>,
+}
+
+/// A source column whose cast to the table's can cut off a fraction or a time of day.
+pub struct Loss {
+    pub column: String,
+    pub from: SqlType,
+    pub to: SqlType,
+    /// The rows in which it does.
+    pub rows: String,
 }
 
 impl Effect {
@@ -31,6 +43,11 @@ impl Effect {
         };
         let inserted = call.action.load().map(|rows| loaded_rows(call, rows));
         let mut effect = Self { stored: stored.clone(), inserted, ..Self::default() };
+        if let Some(load) = call.action.load() {
+            let (scope, source) = Scope::of_load(call, load);
+            let rows = format!("FROM {source} WHERE true");
+            effect.losses.extend(losses(call, &scope, load.values.iter().enumerate(), &rows));
+        }
         match &call.action {
             Action::Overwrite(_) => effect.deleted = Some(stored),
             Action::OverwritePartition {
@@ -92,10 +109,14 @@ impl Effect {
             let rows = format!("FROM {join} ON {on} WHERE {}", takes(merge, position));
             match &clause.effect {
                 compile::Effect::Insert(values) => {
-                    inserted.push(format!("SELECT {} {rows}", named(call, scope.inserted(values))))
+                    inserted.push(format!("SELECT {} {rows}", named(call, scope.inserted(values))));
+                    self.losses.extend(losses(call, &scope, values.iter().enumerate(), &rows));
                 }
                 compile::Effect::Update(sets) => {
-                    updated.push(format!("SELECT {} {rows}", new_and_old(call, &scope, sets)))
+                    updated.push(format!("SELECT {} {rows}", new_and_old(call, &scope, sets)));
+                    let whole = sets.iter().filter(|set| set.fields.is_empty());
+                    let values = whole.map(|set| (set.column, &set.value));
+                    self.losses.extend(losses(call, &scope, values, &rows));
                 }
                 compile::Effect::Delete => {}
             }
@@ -111,6 +132,25 @@ impl Effect {
             self.updated.iter().map(|rows| format!("SELECT {columns} FROM ({rows}) AS updated"));
         union(self.inserted.iter().cloned().chain(updated))
     }
+}
+
+/// `values` go to the columns at their positions. `rows` is a `FROM` with its `WHERE`.
+fn losses<'v>(
+    call: &WriterCall,
+    scope: &Scope,
+    values: impl Iterator<Item = (usize, &'v Value)>,
+    rows: &str,
+) -> Vec<Loss> {
+    let loss = |(position, value): (usize, &Value)| {
+        let ((source, from), column) =
+            (scope.source_of(value)?, &call.definition.columns[position]);
+        let exact = SqlType::from_arrow(&witness(&from.to_arrow(), &column.ty.to_arrow())?).ok()?;
+        let (source, to) = (to_sql(source), column.ty.clone());
+        let rows =
+            format!("SELECT 1 {rows} AND CAST({source} AS {to}) <> try_cast({source} AS {exact})");
+        Some(Loss { column: column.name.clone(), from: from.clone(), to, rows })
+    };
+    values.filter_map(loss).collect()
 }
 
 /// A table that has the columns of `before`, or is not there, as one with the columns of `after`.
@@ -158,10 +198,10 @@ fn named(call: &WriterCall, values: Vec<Expr>) -> String {
 }
 
 fn new_and_old(call: &WriterCall, scope: &Scope, sets: &[Set]) -> String {
-    let old = scope
+    let mut old = scope
         .updated(&[])
         .into_iter()
         .enumerate()
         .map(|(at, old)| format!("{} AS _old_{at}", to_sql(&old)));
-    format!("{}, {}", { old }.join(", "), named(call, scope.updated(sets)))
+    format!("{}, {}", old.join(", "), named(call, scope.updated(sets)))
 }

@@ -21,9 +21,11 @@ pub enum LexemeKind {
     QuotedName,
     /// `'text'`, `"text"`, `r'raw'` or `x'1F'`.
     String,
+    /// A numeric literal.
     Number,
     /// `:name`, or a word that holds `${name}`.
     Variable,
+    /// A comment of either kind.
     Comment,
     /// An operator, punctuation, or a character that SQL has no use for.
     Symbol,

@@ -151,7 +151,7 @@ pub fn has_length(ty: &SqlType) -> bool {
 }
 
 /// A type that shows what a cast cuts off, if it can cut anything.
-fn witness(from: &DataType, to: &DataType) -> Option<DataType> {
+pub fn witness(from: &DataType, to: &DataType) -> Option<DataType> {
     let scale = |ty: &DataType| match ty {
         DataType::Decimal128(_, scale) => Some(*scale),
         _ => ty.is_integer().then_some(0),

@@ -28,6 +28,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+pub use self::convert::witness;
 pub use self::limits::check_limits;
 pub use self::plan::plan;
 pub use self::samples::Samples;

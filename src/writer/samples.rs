@@ -24,7 +24,9 @@ const MASKED: &str = "<masked>";
 /// The first rows of each kind of change.
 #[derive(Debug, Clone, Default)]
 pub struct Samples {
+    /// Rows that go.
     pub deleted: SampleRows,
+    /// Rows that come.
     pub inserted: SampleRows,
     /// Updated rows as they were.
     pub before: SampleRows,

@@ -148,6 +148,14 @@ fn a_script_leaves_the_same_rows_and_meets_the_same_refusals() {
         let script = format!("DELETE FROM sales WHERE id = 6; {unenforced}");
         sail.run(&there, &[], &script).fails(1, "on a cluster");
     }
+    for lossy in [
+        "INSERT INTO sales (id, code, amount) VALUES (20, 'x', 1.005), (21, 'x', 1.010)",
+        "UPSERT INTO sales SELECT 5 AS id, 'x' AS code, 1.005 AS amount, NULL AS day",
+    ] {
+        let said = "`amount` lost a fraction in 1 row, going from DECIMAL(4,3) to DECIMAL(9,2)";
+        here.run(&["--fail-on-warning"], lossy).fails(1, said);
+        sail.run(&there, &["--fail-on-warning"], lossy).fails(1, said);
+    }
     let failed = sail
         .run(&there, &[], "SELECT 1;\nSELECT no_such_function(id) FROM sales")
         .fails(1, "the server says");

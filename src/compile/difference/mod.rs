@@ -22,6 +22,7 @@ use crate::types::SqlType;
 /// One step from a table towards its contract.
 #[derive(Debug, Clone)]
 pub struct Change {
+    /// Whether it adds, alters or removes.
     pub kind: ChangeKind,
     /// What is added, altered or removed: ``column `note` STRING``.
     pub text: String,
@@ -39,8 +40,11 @@ pub struct Change {
 /// What a change does to its subject.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ChangeKind {
+    /// The table lacks it.
     Add,
+    /// The table has it otherwise.
     Alter,
+    /// The contract no longer declares it.
     Remove,
 }
 

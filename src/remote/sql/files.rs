@@ -62,14 +62,14 @@ impl FileRead {
 
     /// With the options that make Databricks as strict as writ, and the types that writ reads `columns` as.
     pub fn on_databricks(&self, columns: Option<&Schema>) -> String {
-        let hints = columns.iter().flat_map(|schema| schema.fields()).filter_map(|field| {
+        let mut hints = columns.iter().flat_map(|schema| schema.fields()).filter_map(|field| {
             Some(format!(
                 "{} {}",
                 quote_name(field.name()),
                 SqlType::from_arrow(field.data_type()).ok()?
             ))
         });
-        let hints = Some({ hints }.join(", "))
+        let hints = Some(hints.join(", "))
             .filter(|hints| !hints.is_empty() && self.option("schema").is_none());
         let is_text = !self.is_parquet();
         let defaults = [
@@ -83,12 +83,12 @@ impl FileRead {
         let defaults = defaults.into_iter().filter(|(name, _)| self.option(name).is_none());
         let defaults =
             defaults.filter_map(|(name, value)| Some((name.to_string(), quote_string(&value?))));
-        let options = self
+        let mut options = self
             .options
             .iter()
             .cloned()
             .chain(defaults)
             .map(|(name, value)| format!(", {name} => {value}"));
-        format!("read_files({}{})", quote_string(&self.path), { options }.join(""))
+        format!("read_files({}{})", quote_string(&self.path), options.join(""))
     }
 }

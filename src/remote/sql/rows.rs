@@ -64,29 +64,13 @@ pub fn change_rows(call: &WriterCall, table: &str) -> Option<String> {
 
 /// A query of the new rows, with the table's columns in order.
 pub fn loaded_rows(call: &WriterCall, rows: &Load) -> String {
-    let Load { source, values } = rows;
-    let names = source_names(call, rows);
-    let renamed = match &names {
-        Some(names) => format!("({})", names.iter().map(|name| quote_name(name)).join(", ")),
-        None => String::new(),
-    };
-    let names =
-        names.unwrap_or_else(|| source.columns.iter().map(|column| column.name.clone()).collect());
-    let columns = names
-        .iter()
-        .zip(&source.columns)
-        .map(|(name, field)| (tree::column(&[], name), field.ty.clone()));
-    let scope = Scope { call, target: Vec::new(), source: columns.collect() };
-    let items =
-        scope.inserted(values).into_iter().zip(&call.definition.columns).map(|(value, column)| {
-            let (value, name) = (to_sql(&value), quote_name(&column.name));
-            if value == name { name } else { format!("{value} AS {name}") }
-        });
-    format!(
-        "SELECT {}\nFROM ({}) AS {SOURCE}{renamed}",
-        { items }.join(", "),
-        to_sql(&*source.query)
-    )
+    let (scope, source) = Scope::of_load(call, rows);
+    let values = scope.inserted(&rows.values).into_iter().zip(&call.definition.columns);
+    let mut items = values.map(|(value, column)| {
+        let (value, name) = (to_sql(&value), quote_name(&column.name));
+        if value == name { name } else { format!("{value} AS {name}") }
+    });
+    format!("SELECT {}\nFROM {source}", items.join(", "))
 }
 
 /// New names for a source's columns, if its own may repeat or be another engine's to choose.
@@ -113,13 +97,35 @@ pub fn merge_source(merge: &Merge) -> String {
 pub struct Scope<'a> {
     call: &'a WriterCall,
     /// What qualifies the table's columns.
-    pub target: Vec<String>,
+    target: Vec<String>,
     source: Vec<(Expr, SqlType)>,
 }
 
 impl<'a> Scope<'a> {
     pub fn of_table(call: &'a WriterCall) -> Self {
         Self { call, target: Vec::new(), source: Vec::new() }
+    }
+
+    /// The scope of a load's values, and its source as it stands after `FROM`.
+    pub fn of_load(call: &'a WriterCall, rows: &Load) -> (Self, String) {
+        let Source { query, wanted: _, columns } = &rows.source;
+        let mut from = format!("({}) AS {SOURCE}", to_sql(&**query));
+        let names = match source_names(call, rows) {
+            Some(names) => {
+                from += &format!("({})", names.iter().map(|name| quote_name(name)).join(", "));
+                names
+            }
+            None => columns.iter().map(|column| column.name.clone()).collect(),
+        };
+        let source = names.iter().zip(columns);
+        let source = source.map(|(name, field)| (tree::column(&[], name), field.ty.clone()));
+        (Self { call, target: Vec::new(), source: source.collect() }, from)
+    }
+
+    /// The source column that a value is, with its type.
+    pub fn source_of(&self, value: &Value) -> Option<&(Expr, SqlType)> {
+        let Value::Source(at) = value else { return None };
+        self.source.get(*at)
     }
 
     pub fn of_merge(call: &'a WriterCall, merge: &Merge) -> Self {

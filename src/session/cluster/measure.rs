@@ -6,11 +6,11 @@ use super::Server;
 use super::server::as_text;
 use crate::compile::{Action, WriterCall};
 use crate::diagnostic::{Code, Diagnostic, Result, SampleRows, Severity, counted};
-use crate::remote::effect::Effect;
+use crate::remote::effect::{Effect, Loss, union};
 use crate::remote::guard::{self, Guard, RowGuard};
 use crate::spark::Zone;
 use crate::syntax::quote_name;
-use crate::types::same_name;
+use crate::types::{SqlType, same_name};
 use crate::writer::{Counts, Samples};
 
 const OFFENDERS: usize = 5;
@@ -28,8 +28,8 @@ pub struct Measure<'a> {
 impl Measure<'_> {
     /// Counts the rows and applies the rules. What only warns is given back.
     pub async fn judge(&self) -> Result<(Counts, Vec<Diagnostic>)> {
-        let Effect { stored: _, inserted: _, deleted, taken, updated } = self.effect;
-        for Guard { offenders, complaint } in guard::source_keys(self.call).into_iter() {
+        let Effect { stored: _, inserted: _, deleted, taken, updated, losses: _ } = self.effect;
+        if let Some(Guard { offenders, complaint }) = guard::source_keys(self.call) {
             self.require_none(&offenders, complaint).await?;
         }
         let (written, mut warnings) = self.judge_rows().await?;
@@ -45,6 +45,7 @@ impl Measure<'_> {
         if let Some(Guard { offenders, complaint }) = guard::primary_key(self.call, self.effect) {
             self.require_none(&offenders, complaint).await?;
         }
+        warnings.extend(self.judge_casts().await?);
         let inserted = written.saturating_sub(updates);
         let replaces = self.call.action.load().is_some();
         if replaces && inserted == 0 && deleted > 0 {
@@ -89,6 +90,26 @@ impl Measure<'_> {
             }
         }
         Ok((counts[0], warnings))
+    }
+
+    async fn judge_casts(&self) -> Result<Vec<Diagnostic>> {
+        let mut warnings = Vec::new();
+        let by_column = self.effect.losses.iter().into_group_map_by(|loss| &loss.column);
+        for (column, losses) in by_column.into_iter().sorted_by_key(|(column, _)| *column) {
+            let Loss { from, to, .. } = losses[0];
+            let rows = union(losses.iter().map(|loss| loss.rows.clone()));
+            let rows = self.count(&rows).await?;
+            let lost = if *to == SqlType::Date { "a time of day" } else { "a fraction" };
+            let message = format!(
+                "`{column}` lost {lost} in {}, going from {from} to {to}",
+                counted(rows, "row")
+            );
+            let help = format!("if that is meant, say so with CAST(.. AS {to})");
+            warnings.extend(
+                (rows > 0).then(|| Diagnostic::warning(Code::LossyCast, message).help(help)),
+            );
+        }
+        Ok(warnings)
     }
 
     pub async fn count(&self, rows: &Option<String>) -> Result<u64> {

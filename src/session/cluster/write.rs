@@ -189,13 +189,13 @@ impl Run<'_> {
                 .map(|column| sql::other::literals(column, self.session.settings.zone));
             let values = values.collect::<Result<Vec<_>>>()?;
             partitions.extend((0..batch.num_rows()).map(|row| {
-                let terms =
+                let mut terms =
                     names.iter().zip(&values).map(|(name, values)| match values[row].as_str() {
                         "''" => format!("({name} IS NULL OR {name} = '')"),
                         null if null.starts_with("CAST(NULL ") => format!("{name} IS NULL"),
                         value => format!("{name} = {value}"),
                     });
-                { terms }.join(" AND ")
+                terms.join(" AND ")
             }));
         }
         *replaced = Replaced::Named(parse_expr(&partitions.join(" OR "))?.into());

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Resolved};
+use crate::catalog::{Catalog, Origin, Resolved};
 use crate::compile::{self, Reshape, Target, WriterCall};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::governance::{self, Privilege};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::governance::{self, Mask, Privilege};
 use crate::query::Planner;
 use crate::session::commit_info::{operation, parameters};
 use crate::session::land::Change;
@@ -71,13 +71,14 @@ impl Run<'_> {
         let model = self.model_of(write).await?;
         let target = Target { like: model.as_ref(), ..writable.as_target() };
         let write = self.with_auto_merge(write, writable);
-        let call =
+        let mut call =
             compile::compile(&write, &target, &self.session.policy(&writable.target), planner)
                 .await
                 .map_err(|error| match target.table {
                     None => self.session.catalog.with_nearest_name(error, &writable.target),
                     Some(_) => error,
                 })?;
+        self.bind_new_masks(&mut call, writable)?;
         if let Some(before) = writable.definition()
             && call.reshape != Reshape::Keep
             && governance::is_weakened(target.contract, before, &call.definition)?
@@ -89,6 +90,36 @@ impl Run<'_> {
             )?;
         }
         Ok(call)
+    }
+
+    /// SQL names a mask's function in the session's scope, and a read looks it up in the table's.
+    fn bind_new_masks(&self, call: &mut WriterCall, writable: &Writable) -> Result<()> {
+        let catalog = &self.session.catalog;
+        let known = governance::masks(writable.target.contract.as_deref(), writable.definition())?;
+        let masks = governance::masks(None, Some(&call.definition))?.into_iter();
+        let is_new = |mask: &Mask| known.iter().all(|old| old.function != mask.function);
+        for Mask { column, function: name } in masks.filter(is_new) {
+            let for_table = catalog.function(&writable.target.scope(), &name)?;
+            let Some(function) = catalog.function(catalog.scope(), &name)?.or(for_table.clone())
+            else {
+                let message = format!("there is no function {name}, so `{column}` cannot be read");
+                let warning = Diagnostic::warning(Code::Mask, message);
+                call.warnings.push(warning.help(format!("CREATE FUNCTION {name}(..) RETURN ..")));
+                continue;
+            };
+            if let Origin::Temporary = function.origin {
+                let message = format!("{name} is temporary, and a mask outlasts the session");
+                return Err(Diagnostic::error(Code::Mask, message)
+                    .help("create the function without TEMPORARY"));
+            }
+            if for_table.is_none_or(|found| found.name != function.name)
+                && let Some(position) = call.definition.position(&column)
+            {
+                let full = function.name.to_string();
+                governance::record_mask(&mut call.definition.columns[position], Some(&full));
+            }
+        }
+        Ok(())
     }
 
     /// Compiles, stages and lands a write whose target is open.

@@ -33,8 +33,10 @@ const SHORT_NAMES: &str = "ACT=Australia/Darwin AET=Australia/Sydney AGT=America
 const LAST_LISTED_YEAR: i32 = 2099;
 
 impl Zone {
+    /// A session's zone until it sets another.
     pub const UTC: Zone = Zone(Kind::Fixed(0));
 
+    /// A region such as `Europe/Madrid`, or an offset.
     pub fn parse(name: &str) -> Result<Zone> {
         Zone::named(name).ok_or_else(|| {
             invalid(format!("{} is not a time zone", quoted(name)))
