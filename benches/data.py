@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
-from work import Input, Table
+from work import Input, Line, Table
 
 
 def tool(name: str) -> Path:
@@ -68,6 +68,32 @@ class Data:
             write_deltalake(path, rows, partition_by=table.partition, configuration=vectors)
 
         return self.cached(table.name, table, make)
+
+    def expected_rows(self, line: Line) -> str:
+        """The fingerprint of the rows that a line must end with, as DuckDB works them out."""
+
+        def make(path: Path) -> None:
+            db = duckdb.connect(config={"temp_directory": str(path.parent)})
+            if line.table:
+                db.execute(f"CREATE VIEW t AS FROM {quoted(self.input(line.table.rows))}")
+            for turn, step in enumerate(line.steps):
+                if step.source:
+                    db.execute(
+                        f"CREATE OR REPLACE VIEW s AS FROM {quoted(self.input(step.source))}"
+                    )
+                if step is not line.steps[-1]:
+                    db.execute(f"CREATE TABLE t{turn} AS {step.after()}")
+                    db.execute(f"CREATE OR REPLACE VIEW t AS FROM t{turn}")
+            rows = db.sql(line.steps[-1].after())
+            if line.is_query:
+                rows.write_csv(str(path))
+                path.write_text(read_csv(path))
+            else:
+                types = zip(db.view("t").columns, db.view("t").types, strict=True)
+                typed = rows.project(", ".join(f'"{name}"::{ty} AS "{name}"' for name, ty in types))
+                path.write_text(fingerprint(typed))
+
+        return self.cached(f"{line.name}.expected", (line.table, line.steps), make).read_text()
 
     def contract(self, table: Table) -> dict[str, Any]:
         fields = json.loads(DeltaTable(self.table(table)).schema().to_json())["fields"]

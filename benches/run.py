@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Times writ against other Delta writers, and checks that they all end with the same rows.
+"""Times writ against other Delta writers, and checks the rows that each ends with.
 
     pip install -r benches/requirements.txt
     cargo build --release --bins --examples
     python benches/run.py
 
-Each run leaves its project under the data folder, in run-LINE-ENGINE, for a profiler.
+With --keep, each run's project stays under the data folder, in run-LINE-ENGINE, for a profiler.
 """
 
 from __future__ import annotations
@@ -22,10 +22,8 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-import duckdb
-
 import report
-from data import Data, fingerprint
+from data import Data
 from lines import GROUPS, LINES
 from report import Result
 from trial import HERE, Bench, Failed, Trial
@@ -51,6 +49,7 @@ def arguments() -> argparse.Namespace:
     add("--writ", type=Path, default=target / "release" / "writ", help="default: %(default)s")
     add("--flags", default="", help="for writ, such as --flags='--memory-limit 2GB'")
     add("--data", type=Path, default=cache, help="default: %(default)s")
+    add("--keep", action="store_true", help="keep the last project of each line and engine")
     add("--publish", action="store_true", help="put the results in docs/performance.md")
     args = parser.parse_args()
     for pattern in args.lines:
@@ -96,7 +95,7 @@ def run_line(bench: Bench, line: Line, peers: list[str], repeat: int) -> Result:
                 failures[name] = f"over {bench.peer_seconds:g} s" if is_slow else "fails"
                 del trials[name]
     best = {name: middle(runs) for name, runs in trials.items()}
-    expected = expected_rows(bench, line, best)
+    expected = bench.data.expected_rows(line)
     if best["writ"].rows != expected:
         raise Failed(f"WRONG RESULT: {best['writ'].rows}, where {expected} are expected")
     outcomes: dict[str, Trial | str] = {
@@ -109,25 +108,6 @@ def run_line(bench: Bench, line: Line, peers: list[str], repeat: int) -> Result:
         if peer in line.peers
     }
     return Result(line, best["writ"], outcomes, best.get("baseline"))
-
-
-def expected_rows(bench: Bench, line: Line, trials: dict[str, Trial]) -> str:
-    """What the first peer that can do the work ends with. Kept for runs without peers."""
-    if line.baseline:
-        return trials["baseline"].rows
-    if not line.table:
-        return fingerprint(duckdb.values([1]).project("col0::BIGINT"))
-
-    def make(path: Path) -> None:
-        for peer in sorted(line.peers, key=lambda peer: peer not in trials):
-            try:
-                path.write_text((trials.get(peer) or bench.trial(line, peer, True)).rows)
-                return
-            except Failed:
-                continue
-        raise Failed("no peer can do this work, so there is nothing to compare with")
-
-    return bench.data.cached(f"{line.name}.rows", (line.table, line.steps), make).read_text()
 
 
 def setting(args: argparse.Namespace) -> str:
@@ -155,7 +135,7 @@ def publish(sections: dict[str, str]) -> None:
 def main() -> int:
     args = arguments()
     data = Data(args.data.resolve(), args.scale)
-    bench = Bench(data, args.writ.resolve(), shlex.split(args.flags), args.patience)
+    bench = Bench(data, args.writ.resolve(), shlex.split(args.flags), args.patience, args.keep)
     sections, has_failed = {"setting": setting(args)}, False
     results: dict[str, list[Result]] = {}
     for group, lines in GROUPS.items():

@@ -37,7 +37,8 @@ class Bench:
     data: Data
     writ: Path
     flags: list[str]
-    patience: float = 120
+    patience: float
+    keeps: bool
 
     @property
     def peer_seconds(self) -> float:
@@ -66,6 +67,8 @@ class Bench:
                 usage["rows"] = read_csv(folder / "rows.csv")
             elif read_back:
                 usage["rows"], usage["size"] = read_table(location)
+        if not self.keeps:
+            shutil.rmtree(folder)
         return Trial(**usage)
 
     def source(self, step: Step) -> list[str]:

@@ -1,4 +1,7 @@
-"""What a benchmark line is made of: inputs, a table, and work that any engine can be given."""
+"""What a benchmark line is made of: inputs, a table, and work that any engine can be given.
+
+A step's `after` is a DuckDB query for the rows that it leaves, from the table `t` and source `s`.
+"""
 
 from __future__ import annotations
 
@@ -35,6 +38,9 @@ class Create:
     def sql(self, source: str) -> str:
         return f"CREATE TABLE t USING DELTA AS SELECT * FROM {source}"
 
+    def after(self) -> str:
+        return "FROM s"
+
 
 @dataclass(frozen=True)
 class Append:
@@ -42,6 +48,9 @@ class Append:
 
     def sql(self, source: str) -> str:
         return f"INSERT INTO t BY NAME SELECT * FROM {source}"
+
+    def after(self) -> str:
+        return "FROM t UNION ALL FROM s"
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,9 @@ class Replace:
 
     def sql(self, source: str) -> str:
         return f"INSERT INTO t REPLACE WHERE {self.where} SELECT * FROM {source}"
+
+    def after(self) -> str:
+        return f"FROM t WHERE ({self.where}) IS NOT TRUE UNION ALL FROM s"
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,9 @@ class Upsert:
             "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
         )
 
+    def after(self) -> str:
+        return f"FROM t ANTI JOIN s ON {self.on} UNION ALL FROM s"
+
 
 @dataclass(frozen=True)
 class Insert:
@@ -76,6 +91,9 @@ class Insert:
 
     def sql(self, _: str) -> str:
         return f"INSERT INTO t VALUES {self.row!r}"
+
+    def after(self) -> str:
+        return f"FROM t UNION ALL VALUES {self.row!r}"
 
 
 @dataclass(frozen=True)
@@ -88,6 +106,10 @@ class Update:
     def sql(self, _: str) -> str:
         return f"UPDATE t SET {self.column} = {self.value} WHERE {self.where}"
 
+    def after(self) -> str:
+        value = f"CASE WHEN {self.where} THEN {self.value} ELSE {self.column} END"
+        return f"SELECT * REPLACE ({value} AS {self.column}) FROM t"
+
 
 @dataclass(frozen=True)
 class Delete:
@@ -97,6 +119,9 @@ class Delete:
     def sql(self, _: str) -> str:
         return f"DELETE FROM t WHERE {self.where}"
 
+    def after(self) -> str:
+        return f"FROM t WHERE ({self.where}) IS NOT TRUE"
+
 
 @dataclass(frozen=True)
 class Optimize:
@@ -104,6 +129,9 @@ class Optimize:
 
     def sql(self, _: str) -> str:
         return "OPTIMIZE t"
+
+    def after(self) -> str:
+        return "FROM t"
 
 
 @dataclass(frozen=True)
@@ -114,6 +142,9 @@ class Select:
     source = None
 
     def sql(self, _: str) -> str:
+        return self.query
+
+    def after(self) -> str:
         return self.query
 
 

@@ -1,45 +1,37 @@
 //! Parquet files of any writer, with their columns matched by name.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema};
 use async_trait::async_trait;
-use bytes::Bytes;
-use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt, TryStreamExt};
-use object_store::ObjectStore;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::PageIndexPolicy;
 
 use super::scan::{Part, Scan};
 use super::{Extent, Names, OPEN_FILES, Reader, Source, SourceFile};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::{CastMode, cast_array, common_type};
-use crate::store::layout::reader_metadata;
+use crate::store::parquet::{ParquetReader, StoredFile};
 use crate::store::{Filter, Layout};
 use crate::types::{STRING, SqlType, array_of, map_of, struct_of, type_name};
 
 /// Fewer rows than this are read by one partition, and so stay in order.
 const ROWS_FOR_A_PARTITION: usize = 50_000;
-const FOOTER_GUESS: usize = 64 << 10;
 
 pub struct Parquet {
     source: Arc<Source>,
-    footers: Vec<ArrowReaderMetadata>,
+    files: Vec<Arc<ParquetReader>>,
 }
 
 impl Parquet {
     pub async fn open(source: Arc<Source>) -> Result<Self> {
         let reader = source.clone();
-        let footers =
-            stream::iter(0..source.files.len()).map(move |file| footer(reader.clone(), file));
-        Ok(Self { footers: footers.buffered(OPEN_FILES).try_collect().await?, source })
+        let files = stream::iter(0..source.files.len()).map(move |file| open(reader.clone(), file));
+        Ok(Self { files: files.buffered(OPEN_FILES).try_collect().await?, source })
     }
 
     /// The file, position and rows of each row group that may hold a wanted row.
@@ -49,7 +41,8 @@ impl Parquet {
         let filter =
             Filter::new(&Arc::new(layout(scan)), if is_cast { &[] } else { &scan.filters });
         let groups = scan.files.iter().flat_map(|&file| {
-            let (footer, metadata) = (&self.footers[file], self.footers[file].metadata());
+            let footer = &self.files[file].footer;
+            let metadata = footer.metadata();
             let all = |_| (0..metadata.num_row_groups()).collect();
             let kept = filter.as_ref().map_or_else(all, |filter| filter.row_groups(footer));
             kept.into_iter()
@@ -64,24 +57,16 @@ impl Parquet {
         layout: Arc<Layout>,
         file: usize,
         group: usize,
-    ) -> Result<BoxStream<'static, Result<Part>>> {
-        let footer = &self.footers[file];
+    ) -> BoxStream<'static, Result<Part>> {
+        let footer = &self.files[file].footer;
         let fields =
             (0..scan.columns.len()).map(|column| layout.find(column, footer.schema().fields()));
         let fields: Vec<Option<usize>> = fields.collect();
-        let mut decoded: Vec<usize> = fields.iter().flatten().copied().collect();
-        decoded.sort_unstable();
-        let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(
-            Ranges::new(&self.source, file)?,
-            footer.clone(),
-        )
-        .with_projection(ProjectionMask::roots(footer.parquet_schema(), decoded.iter().copied()))
-        .with_row_groups(vec![group])
-        .with_batch_size(scan.batch_rows)
-        .build()?;
-        let part = move |batch: ParquetResult<RecordBatch>| {
-            let source = &self.source.files[file];
-            let batch = batch.map_err(|error| unreadable(source, error))?;
+        let decoded: Arc<[usize]> = fields.iter().flatten().copied().sorted().collect();
+        let reader = self.files[file].clone();
+        let batches = reader.scan(group, decoded.clone(), scan.batch_rows, scan.provenance.clone());
+        let part = move |batch: Result<RecordBatch>| {
+            let (source, batch) = (&self.source.files[file], batch?);
             let column = |(index, field): (usize, &Option<usize>)| match field
                 .and_then(|field| decoded.binary_search(&field).ok())
             {
@@ -92,7 +77,7 @@ impl Parquet {
             let columns = columns.map_err(|error| error.context(&source.shown))?;
             Ok(Part { file, rows: batch.num_rows(), columns, rescued: None })
         };
-        Ok(batches.map(part).boxed())
+        batches.map(part).boxed()
     }
 
     fn conform(&self, stored: &ArrayRef, layout: &Layout, column: usize) -> Result<ArrayRef> {
@@ -131,9 +116,9 @@ impl Parquet {
 impl Reader for Parquet {
     async fn columns(self: Arc<Self>, _: Extent, _: Names) -> Result<Vec<(String, DataType)>> {
         let (options, mut names, mut types) = (&self.source.options, Names::default(), Vec::new());
-        for (footer, file) in self.footers.iter().zip(&self.source.files) {
+        for (reader, file) in self.files.iter().zip(&self.source.files) {
             let mut own = Names::default();
-            for (position, field) in footer.schema().fields().iter().enumerate() {
+            for (position, field) in reader.footer.schema().fields().iter().enumerate() {
                 let (name, is_declared) = (field.name(), options.declared(field.name()).is_some());
                 if options.schema.is_some() && !is_declared && options.rescued_column.is_none() {
                     own.add(&format!("\0{position}"));
@@ -193,7 +178,7 @@ impl Reader for Parquet {
         let opened = stream::iter(groups).map(move |(file, group, _)| {
             let parts = self.clone().read_group(scan.clone(), layout.clone(), file, group);
             async move {
-                let (first, rest) = parts?.into_future().await;
+                let (first, rest) = parts.into_future().await;
                 Ok::<_, Diagnostic>(stream::iter(first).chain(rest))
             }
         });
@@ -234,60 +219,22 @@ fn merge(a: &DataType, b: &DataType) -> Option<DataType> {
     }
 }
 
-async fn footer(source: Arc<Source>, file: usize) -> Result<ArrowReaderMetadata> {
-    let footer = Ranges::new(&source, file)?.get_metadata(None).await;
-    let file = &source.files[file];
-    reader_metadata(footer.map_err(|error| unreadable(file, error))?)
-        .map_err(|error| error.context(&file.shown))
+async fn open(source: Arc<Source>, file: usize) -> Result<Arc<ParquetReader>> {
+    let SourceFile { location, size, shown, .. } = &source.files[file];
+    let shown = shown.clone();
+    let stored = StoredFile {
+        store: source.context.storage.store(location)?,
+        path: location.path(),
+        size: *size,
+        explain: Box::new(move |error| unreadable(&shown, error)),
+    };
+    stored.open(PageIndexPolicy::Skip).await
 }
 
-fn unreadable(file: &SourceFile, error: ParquetError) -> Diagnostic {
-    Diagnostic::error(Code::File, format!("{} cannot be read as Parquet: {error}", file.shown))
-        .help("check that it is a whole Parquet file; a glob such as *.parquet leaves other files out")
-}
-
-/// Ranged reads of one file.
-struct Ranges {
-    store: Arc<dyn ObjectStore>,
-    path: object_store::path::Path,
-    size: u64,
-}
-
-impl Ranges {
-    fn new(source: &Source, file: usize) -> Result<Self> {
-        let SourceFile { location, size, .. } = &source.files[file];
-        Ok(Self {
-            store: source.context.storage.store(location)?,
-            path: location.path(),
-            size: *size,
-        })
-    }
-}
-
-impl AsyncFileReader for Ranges {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
-        async { Ok(self.get_byte_ranges(vec![range]).await?.concat().into()) }.boxed()
-    }
-
-    fn get_byte_ranges(
-        &mut self,
-        ranges: Vec<Range<u64>>,
-    ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
-        async move {
-            if ranges.iter().any(|range| range.start > range.end || range.end > self.size) {
-                return Err(ParquetError::EOF("its footer points past its end".into()));
-            }
-            Ok(self.store.get_ranges(&self.path, &ranges).await?)
-        }
-        .boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
-        let (reader, size) =
-            (ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_GUESS)), self.size);
-        async move { Ok(Arc::new(reader.load_and_finish(self, size).await?)) }.boxed()
+fn unreadable(file: &str, error: ParquetError) -> Diagnostic {
+    match error {
+        ParquetError::External(ref cause) if cause.is::<Diagnostic>() => Diagnostic::from(error).context(file),
+        _ => Diagnostic::error(Code::File, format!("{file} cannot be read as Parquet: {error}"))
+            .help("check that it is a whole Parquet file; a glob such as *.parquet leaves other files out"),
     }
 }

@@ -1,6 +1,5 @@
 //! Files as a table for DataFusion.
 
-use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -11,22 +10,17 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
-use datafusion::common::stats::{Precision, Statistics};
-use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::common::stats::Precision;
+use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
-};
+use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 
 use super::{Column, Files, Names};
 use crate::diagnostic::counted;
+use crate::store::leaf;
+use crate::store::parquet::Provenance;
 
 /// What a reader is asked for.
 #[derive(Debug)]
@@ -40,6 +34,7 @@ pub struct Scan {
     /// Rows that fail one of these may be left out.
     pub filters: Vec<Expr>,
     pub batch_rows: usize,
+    pub provenance: Option<Arc<Provenance>>,
 }
 
 /// Some rows of one file, in the columns of a [`Scan`].
@@ -131,75 +126,29 @@ impl TableProvider for FileTable {
         }
         let names = columns.iter().map(|column| &column.name).collect();
         let (filters, batch_rows) = (filters.to_vec(), state.config().batch_size());
-        let scan = Arc::new(Scan { files, columns, names, rescues, filters, batch_rows });
+        let provenance = state.config().get_extension();
+        let scan =
+            Arc::new(Scan { files, columns, names, rescues, filters, batch_rows, provenance });
         let (rows, partitions) = self.files.reader.size(&scan, state.config().target_partitions());
-        let properties = Arc::new(PlanProperties::new(
-            EquivalenceProperties::new(Arc::new(self.schema.project(&projection)?)),
-            Partitioning::UnknownPartitioning(partitions),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        ));
-        Ok(Arc::new(FileScan {
-            files: self.files.clone(),
-            scan,
-            origins: origins.into(),
-            rows,
-            properties,
-        }))
-    }
-}
-
-#[derive(Debug)]
-struct FileScan {
-    files: Files,
-    scan: Arc<Scan>,
-    origins: Arc<[Origin]>,
-    /// An estimate.
-    rows: usize,
-    properties: Arc<PlanProperties>,
-}
-
-impl ExecutionPlan for FileScan {
-    fn name(&self) -> &str {
-        "FileScan"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
-        let sharers = partition.map_or(1, |_| self.properties.partitioning.partition_count());
-        let rows = Precision::Inexact(self.rows / sharers);
-        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
-    }
-
-    fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let partitions = self.properties.partitioning.partition_count();
-        let parts = self.files.reader.clone().read(self.scan.clone(), partition, partitions);
-        let (schema, scan, origins) = (self.schema(), self.scan.clone(), self.origins.clone());
-        let batches = parts.try_filter(|part| std::future::ready(part.rows > 0)).map(move |part| {
-            assemble(part.map_err(DataFusionError::from)?, &scan, &origins, &schema)
-        });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        let schema = Arc::new(self.schema.project(&projection)?);
+        let description = format!(
+            "FileScan: {}, columns=[{}]",
+            counted(scan.files.len() as u64, &format!("{} file", self.files.format)),
+            itertools::join(schema.fields().iter().map(|field| field.name()), ", ")
+        );
+        let reader = self.files.reader.clone();
+        Ok(leaf(
+            description,
+            schema.clone(),
+            partitions,
+            Precision::Inexact(rows),
+            move |partition, _| {
+                let parts = reader.clone().read(scan.clone(), partition, partitions);
+                let (scan, origins, schema) = (scan.clone(), origins.clone(), schema.clone());
+                let parts = parts.try_filter(|part| std::future::ready(part.rows > 0));
+                parts.map(move |part| Ok(assemble(part?, &scan, &origins, &schema)?)).boxed()
+            },
+        ))
     }
 }
 
@@ -227,13 +176,4 @@ fn assemble(
         columns.collect::<Result<_>>()?,
         &options,
     )?)
-}
-
-impl DisplayAs for FileScan {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let files = counted(self.scan.files.len() as u64, &format!("{} file", self.files.format));
-        let columns =
-            itertools::join(self.schema().fields().iter().map(|field| field.name()), ", ");
-        write!(f, "FileScan: {files}, columns=[{columns}]")
-    }
 }

@@ -202,9 +202,9 @@ impl Sources for Resolver {
             return Err(no_versions(name));
         };
         let opened = self.open(name, target).await?;
-        self.tables.require_committed(&opened.target.location, "the change feed")?;
+        let rehearsed = self.tables.rehearsed_writes(&opened.target.location);
         let masks = self.with_functions(&opened.target, opened.masks()?)?;
-        let provider = opened.table.changes(from, to).await?;
+        let provider = opened.table.changes(from, to, &rehearsed).await?;
         Ok(TableSource { name: opened.target.to_name(), provider, masks })
     }
 

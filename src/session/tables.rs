@@ -103,6 +103,11 @@ impl Tables {
         self.state.lock().history.get(location).into_iter().flatten().rev().cloned().collect()
     }
 
+    /// What a dry run has written to a table, with the versions that it would have made.
+    pub fn rehearsed_writes(&self, location: &Location) -> Vec<(u64, Transaction)> {
+        self.state.lock().rehearsed.get(location).cloned().unwrap_or_default()
+    }
+
     /// The tables that a dry run has written.
     pub fn rehearsed(&self) -> Vec<Location> {
         self.state.lock().rehearsed.keys().cloned().collect()

@@ -56,6 +56,9 @@ impl Transaction {
         let wanted = self.snapshot()?;
         wanted.check_writable()?;
         self.check_not_vacuumed(&wanted).await?;
+        if self.base.is_none() {
+            self.table.check_vacant().await?;
+        }
         let actions = self.actions(&wanted, info);
         // From here the files stay unless the commit is known to have failed, even if this future is dropped.
         let staged: Vec<_> = self.staged.iter().flat_map(|files| files.release()).collect();
@@ -176,7 +179,7 @@ impl Transaction {
     }
 
     /// The difference between the base and the wanted state.
-    fn actions(&self, wanted: &Snapshot, info: CommitInfo) -> Actions {
+    pub(super) fn actions(&self, wanted: &Snapshot, info: CommitInfo) -> Actions {
         let (base, now, data_change) = (self.base.as_deref(), now(), self.data_change);
         let (added, removed) = self.difference();
         let added = added.into_iter().map(|file| DataFile { data_change, ..file.clone() });

@@ -1,29 +1,22 @@
 //! Reaching the files that a snapshot names.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use datafusion::common::ScalarValue;
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
-use parquet::arrow::arrow_reader::ArrowReaderOptions;
-use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::PageIndexPolicy;
 use percent_encoding::percent_decode_str;
 use roaring::RoaringTreemap;
 use url::Url;
 
 use super::log::{CONCURRENT_REQUESTS, DeletionVector, Log, found};
+use super::parquet::{ParquetReader, StoredFile};
 use super::{DataFile, Snapshot, partition};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::Location;
-
-/// Enough of a file's end to hold most footers, so that one request fetches them.
-const FOOTER_GUESS: usize = 64 * 1024;
 
 impl Log {
     /// The place in the store of a URL from the log.
@@ -80,6 +73,21 @@ impl Log {
             .discreetly(missing(path.filename().unwrap_or_default()))
             .help("VACUUM removes the files of old versions; if this is the current version, put the file back from a backup")
     }
+
+    fn unreadable(&self, path: &Path, error: ParquetError) -> Diagnostic {
+        let name = path.filename().unwrap_or_default();
+        match error {
+            ParquetError::External(cause) if cause.is::<object_store::Error>() => {
+                match cause.downcast_ref() {
+                    Some(object_store::Error::NotFound { .. }) => self.missing_file(path),
+                    _ => Diagnostic::from(ParquetError::External(cause))
+                        .context(format_args!("reading {name}")),
+                }
+            }
+            ParquetError::External(ref cause) if cause.is::<Diagnostic>() => error.into(),
+            _ => self.damaged(format_args!("{name} cannot be read: {error}")),
+        }
+    }
 }
 
 impl Snapshot {
@@ -94,14 +102,19 @@ impl Snapshot {
         )?)
     }
 
-    pub fn reader(&self, file: &DataFile) -> Result<FileReader> {
-        Ok(FileReader { log: self.log.clone(), path: self.path_of(file)?, size: file.size })
-    }
-
-    /// The file's Parquet metadata, without page indexes.
-    pub async fn footer(&self, file: &DataFile) -> Result<Arc<ParquetMetaData>> {
-        let mut reader = self.reader(file)?;
-        reader.get_metadata(None).await.map_err(|error| reader.explain(error))
+    pub async fn open(
+        &self,
+        file: &DataFile,
+        indexes: PageIndexPolicy,
+    ) -> Result<Arc<ParquetReader>> {
+        let (log, path) = (self.log.clone(), self.path_of(file)?);
+        let stored = StoredFile {
+            store: log.store.clone(),
+            path: path.clone(),
+            size: file.size,
+            explain: Box::new(move |error| log.unreadable(&path, error)),
+        };
+        stored.open(indexes).await
     }
 
     /// The positions of the rows that the file's deletion vector hides.
@@ -155,7 +168,10 @@ impl Snapshot {
             let file = &files[index];
             match file.live_rows() {
                 Some(rows) => Ok(rows),
-                None => Ok((self.footer(file).await?.file_metadata().num_rows() as u64)
+                None => Ok(self
+                    .open(file, PageIndexPolicy::Skip)
+                    .await?
+                    .rows()
                     .saturating_sub(file.deleted_rows())),
             }
         });
@@ -170,78 +186,8 @@ impl Snapshot {
 fn decode_vector(stored: &[u8]) -> Option<RoaringTreemap> {
     const PORTABLE_BITMAP: u32 = 1_681_511_377;
     let (body, checksum) = stored.get(4..)?.split_last_chunk()?;
-    let mut crc = flate2::Crc::new();
-    crc.update(body);
     let bitmap = body
         .strip_prefix(&PORTABLE_BITMAP.to_le_bytes())
-        .filter(|_| crc.sum().to_be_bytes() == *checksum)?;
+        .filter(|_| crc32fast::hash(body).to_be_bytes() == *checksum)?;
     RoaringTreemap::deserialize_from(bitmap).ok()
-}
-
-/// Ranged reads of one data file.
-#[derive(Clone)]
-pub struct FileReader {
-    log: Arc<Log>,
-    path: Path,
-    size: u64,
-}
-
-impl FileReader {
-    /// Names the file in an error that came of decoding it.
-    pub fn explain(&self, error: ParquetError) -> Diagnostic {
-        match error {
-            ParquetError::External(ref cause) if cause.is::<Diagnostic>() => error.into(),
-            _ => self.log.damaged(format_args!(
-                "{} cannot be read: {error}",
-                self.path.filename().unwrap_or_default()
-            )),
-        }
-    }
-
-    fn failed(&self, error: object_store::Error) -> ParquetError {
-        ParquetError::External(Box::new(match error {
-            object_store::Error::NotFound { .. } => self.log.missing_file(&self.path),
-            error => Diagnostic::from(error)
-                .context(format_args!("reading {}", self.path.filename().unwrap_or_default())),
-        }))
-    }
-}
-
-impl AsyncFileReader for FileReader {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
-        async move { Ok(self.get_byte_ranges(vec![range]).await?.pop().unwrap_or_default()) }
-            .boxed()
-    }
-
-    fn get_byte_ranges(
-        &mut self,
-        ranges: Vec<Range<u64>>,
-    ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
-        async move {
-            let parts = self
-                .log
-                .store
-                .get_ranges(&self.path, &ranges)
-                .await
-                .map_err(|error| self.failed(error))?;
-            if parts
-                .iter()
-                .zip(&ranges)
-                .any(|(part, range)| part.len() as u64 != range.end - range.start)
-            {
-                return Err(ParquetError::EOF("the file is shorter than the log says".into()));
-            }
-            Ok(parts)
-        }
-        .boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
-        let (reader, size) =
-            (ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_GUESS)), self.size);
-        async move { Ok(Arc::new(reader.load_and_finish(self, size).await?)) }.boxed()
-    }
 }

@@ -8,14 +8,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
-    DataType, Field, FieldRef, Fields, Int64Type, Schema, SchemaRef, TimeUnit,
-    TimestampNanosecondType,
+    DataType, Field, Fields, Int64Type, Schema, SchemaRef, TimeUnit, TimestampNanosecondType,
 };
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY as FIELD_ID;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::Type as PhysicalType;
-use parquet::file::metadata::ParquetMetaData;
 
 use super::Definition;
 use super::schema::{StoredField, StoredType};
@@ -270,34 +265,4 @@ fn physical_type(ty: &StoredType, mapping: Mapping) -> Result<DataType> {
         }
         StoredType::Primitive(_) => ty.to_sql()?.to_arrow(),
     })
-}
-
-/// How to decode a file: strings as views, and INT96 as microseconds, which reach every year.
-pub fn reader_metadata(footer: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
-    fn retype(field: &FieldRef, leaves: &mut dyn Iterator<Item = PhysicalType>) -> FieldRef {
-        let ty = match field.data_type() {
-            DataType::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|field| retype(field, leaves)).collect())
-            }
-            DataType::List(element) => DataType::List(retype(element, leaves)),
-            DataType::Map(entries, sorted) => DataType::Map(retype(entries, leaves), *sorted),
-            leaf => match (leaves.next(), leaf) {
-                (Some(PhysicalType::INT96), _) => types::timestamp(),
-                (_, DataType::Utf8) => types::STRING,
-                _ => leaf.clone(),
-            },
-        };
-        Arc::new(field.as_ref().clone().with_data_type(ty))
-    }
-    super::calendar::refuse_julian(&footer)?;
-    // An Arrow schema that the writer embedded is left out: it may ask for dictionaries or large lists.
-    let parquet = footer.file_metadata().schema_descr();
-    let mut leaves = parquet.columns().iter().map(|leaf| leaf.physical_type());
-    let fields: Fields = parquet_to_arrow_schema(parquet, None)?
-        .fields()
-        .iter()
-        .map(|field| retype(field, &mut leaves))
-        .collect();
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok(ArrowReaderMetadata::try_new(footer.clone(), options)?)
 }

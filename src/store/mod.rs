@@ -4,7 +4,6 @@
 //! any snapshot. A write encodes files first, stages them in a [`Transaction`], and becomes visible
 //! only when the transaction puts one new file in the log. Contracts are unknown here.
 
-mod calendar;
 mod changes;
 mod commit;
 mod definition;
@@ -13,6 +12,7 @@ mod history;
 pub mod layout;
 mod log;
 mod optimize;
+pub mod parquet;
 pub mod partition;
 mod properties;
 mod protocol;
@@ -36,7 +36,7 @@ pub use log::{DataFile, DeletionVector};
 pub use optimize::Arrangement;
 pub use properties::stored_property;
 pub use restore::Restored;
-pub use scan::{Filter, ROW_BITS, ROW_ID, ReadLog, TableScan};
+pub use scan::{Filter, ROW_BITS, ROW_ID, ReadLog, TableScan, leaf};
 pub use snapshot::Snapshot;
 pub use staged::{FileChanges, StagedFiles};
 pub use table::Table;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
+
 use super::log::Metadata;
 use super::schema::Shape;
 use super::transaction::{only_in, removal};
+use super::write::duplicate;
 use super::{DataFile, FileChanges, Snapshot, Transaction, properties};
 use crate::diagnostic::{Code, Diagnostic, Result};
 
@@ -41,8 +44,17 @@ impl Transaction {
             (past.count_rows(&returning).await?, current.count_rows(&leaving).await?);
         let staying = shared_rows(&current, &leaving, &returning).await?;
 
-        let added = returning.iter().map(|file| DataFile::clone(file)).collect();
-        self.stage(FileChanges { added, replaces_all: true, ..removal(&current, &leaving) })?;
+        let mut changes = FileChanges { replaces_all: true, ..removal(&current, &leaving) };
+        if self.table.may_be_vacuumed(past, &current).await? {
+            // A VACUUM that is under way has not seen this commit, and may yet delete the old files.
+            let live: HashSet<_> = leaving.iter().map(|file| &file.path).collect();
+            let stays = |file: &DataFile| live.contains(&file.path);
+            (changes.added, changes.staged) =
+                duplicate(Arc::new(past.clone()), &returning, stays).await?;
+        } else {
+            changes.added = returning.iter().map(|file| DataFile::clone(file)).collect();
+        }
+        self.stage(changes)?;
         self.reshape(shape);
         for (id, _) in
             current.marks().filter(|(id, _)| id.starts_with(OWN_MARKS) && past.mark(id).is_none())
@@ -65,8 +77,7 @@ async fn shared_rows(
     leaving: &[Arc<DataFile>],
     returning: &[Arc<DataFile>],
 ) -> Result<u64> {
-    let returning: foldhash::HashMap<_, _> =
-        returning.iter().map(|file| (&file.path, file)).collect();
+    let returning: HashMap<_, _> = returning.iter().map(|file| (&file.path, file)).collect();
     let mut shared = 0;
     for old in leaving {
         if let Some(new) = returning.get(&old.path) {

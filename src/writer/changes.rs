@@ -117,7 +117,11 @@ impl Intake {
             if taken.count() == 0 {
                 continue;
             }
-            let slot = |slot: usize| Ok(taken.filter(batch.column(slot))?);
+            // Untouched arrays tell the store which chunks of a source it can copy.
+            let slot = |slot: usize| match taken.count() == batch.num_rows() {
+                true => Ok(batch.column(slot).clone()),
+                false => Ok(taken.filter(batch.column(slot))?),
+            };
             let ids = || -> Result<Int64Array> {
                 let ids: ArrayRef =
                     slot(self.routes.ids.ok_or_else(|| Diagnostic::internal("no row ids"))?)?;

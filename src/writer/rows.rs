@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatc
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use itertools::Itertools;
 use sqlparser::ast::Expr;
 
@@ -60,12 +60,11 @@ pub struct RowExpr {
 
 impl RowExpr {
     pub async fn new(planner: &mut Planner<'_>, expr: &Expr, table: &Schema) -> Result<Self> {
-        // Planned once to learn which columns it reads, and again over those alone.
-        let (wide, _) = planner.evaluator(expr, table).await?;
+        let (wide, ty) = planner.evaluator(expr, table).await?;
         let inputs = collect_columns(&wide).iter().map(|column| column.index()).sorted().dedup();
         let inputs = inputs.collect_vec();
         let schema = nullable_schema(table, &inputs);
-        let (physical, ty) = planner.evaluator(expr, &schema).await?;
+        let physical = reassign_expr_columns(wide, &schema)?;
         Ok(Self { inputs, ty, schema, physical })
     }
 

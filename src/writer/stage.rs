@@ -156,7 +156,7 @@ impl WritePlan<'_> {
             }
             let routes = Arc::new(take(&mut search.routes));
             while let Some(streams) = search.round(planner, engine).await? {
-                changes.take(streams, routes.clone()).await?;
+                futures::try_join!(changes.take(streams, routes.clone()), search.read_ahead())?;
             }
             all.push(routes);
         }

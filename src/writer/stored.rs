@@ -31,9 +31,8 @@ impl Stored {
     ) -> Result<Vec<T>> {
         let width = self.snapshot.schema().fields().len();
         let projection = Arc::new([columns, &[width]].concat());
-        let threads = self.context.session_config().target_partitions();
         let scan = TableScan::new(self.snapshot.clone()).with_row_ids();
-        let plan = scan.plan(Some(&projection), filters, threads)?;
+        let plan = scan.plan(Some(&projection), filters, self.context.session_config())?;
         let (step, mut tasks) = (Arc::new(step), JoinSet::new());
         for partition in 0..plan.properties().partitioning.partition_count() {
             let mut batches = plan.execute(partition, self.context.clone())?;

@@ -6,6 +6,7 @@ mod cloud;
 #[cfg(feature = "spark-connect")]
 mod clusters;
 mod command_line;
+mod copying;
 mod crashes;
 mod differential;
 mod docs;

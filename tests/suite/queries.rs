@@ -98,3 +98,16 @@ fn what_doubles_at_each_step_is_computed_once_or_refused() {
         "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n FROM t) SELECT count(*) FROM t";
     project.run(&[], endless).fails(1, "100 rounds");
 }
+
+#[test]
+fn a_filter_skips_files_by_the_value_of_its_subquery() {
+    let project = Project::new();
+    project.file("writ.toml", "ungoverned = ['main.*']");
+    project
+        .sql("CREATE TABLE t PARTITIONED BY (day) AS SELECT id, id % 3 AS day FROM range(30000)");
+    std::fs::remove_dir_all(project.path().join("warehouse/main/default/t/day=0")).unwrap();
+    let after = |days| format!("SELECT count(*) FROM t WHERE day > (SELECT id FROM range({days}))");
+    assert_eq!(project.rows(&after("1, 2")), ["10000"]);
+    assert_eq!(project.rows(&after("0")), ["0"]);
+    project.run(&[], &after("2")).fails(1, "more than one row");
+}

@@ -1,5 +1,6 @@
 //! Batches as CSV, JSON and Markdown. Each batch is encoded on its own, so they can go in parallel.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Write;
 
@@ -22,6 +23,7 @@ fn columns_as_text(batch: &RecordBatch, zone: Zone) -> Result<Vec<StringViewArra
     batch.columns().iter().map(|column| as_text(column, zone)).collect()
 }
 
+#[inline(always)]
 fn value(column: &StringViewArray, row: usize) -> Option<&str> {
     column.is_valid(row).then(|| column.value(row))
 }
@@ -33,36 +35,42 @@ pub fn text_rows(batch: &RecordBatch, zone: Zone) -> Result<Vec<Row>> {
 }
 
 pub fn csv_header(schema: &Schema) -> String {
-    let mut out = String::new();
-    csv_line(&mut out, schema.fields().iter().map(|field| Some(field.name().as_str())));
-    out
+    schema.fields().iter().map(|field| csv_field(field.name())).join(",") + "\n"
 }
 
 pub fn csv(batch: &RecordBatch, zone: Zone) -> Result<String> {
     let columns = columns_as_text(batch, zone)?;
-    let mut out = String::with_capacity(batch.num_rows() * columns.len() * 8);
+    // The text of a number or a time never needs quotes.
+    let is_plain =
+        batch.columns().iter().map(|column| column.data_type().is_primitive()).collect_vec();
+    let bytes = |column: &StringViewArray| {
+        column.lengths().map(|length| length as usize).sum::<usize>() + 2 * column.len()
+    };
+    let mut out = String::with_capacity(columns.iter().map(bytes).sum());
     for row in 0..batch.num_rows() {
-        csv_line(&mut out, columns.iter().map(|column| value(column, row)));
+        for (position, (column, &is_plain)) in columns.iter().zip(&is_plain).enumerate() {
+            if position > 0 {
+                out.push(',');
+            }
+            match value(column, row) {
+                Some(text) if is_plain => out.push_str(text),
+                Some(text) => out.push_str(&csv_field(text)),
+                None => {}
+            }
+        }
+        out.push('\n');
     }
     Ok(out)
 }
 
 /// The `csv` crate writes NULL and `''` alike, where these must differ.
-fn csv_line<'a>(out: &mut String, cells: impl Iterator<Item = Option<&'a str>>) {
-    let is_special = |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r');
-    for (position, cell) in cells.enumerate() {
-        if position > 0 {
-            out.push(',');
-        }
-        match cell {
-            Some(text) if text.is_empty() || text.bytes().any(is_special) => {
-                out.extend(["\"", &text.replace('"', "\"\""), "\""]);
-            }
-            Some(text) => out.push_str(text),
-            None => {}
-        }
+fn csv_field(text: &str) -> Cow<'_, str> {
+    // With no early exit, the compiler tests many bytes at a time.
+    let is_special = |found, byte| found | matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    match text.bytes().fold(text.is_empty(), is_special) {
+        true => ["\"", &text.replace('"', "\"\""), "\""].concat().into(),
+        false => text.into(),
     }
-    out.push('\n');
 }
 
 pub fn markdown_header(schema: &Schema) -> String {

@@ -1,6 +1,7 @@
 //! Runs plans, on DataFusion's physical operators and within a limit of memory.
 
 mod joins;
+mod subqueries;
 mod tables;
 
 use std::num::NonZeroUsize;
@@ -30,6 +31,7 @@ pub use self::tables::{Frame, Once, Range};
 use super::Relation;
 use super::optimize::{keep_orders, optimize};
 use crate::diagnostic::Result;
+use crate::store::parquet::Provenance;
 
 /// A query that reads no more rows than this runs on one thread, which is quicker for so few, and
 /// gives them in the same order each time.
@@ -47,6 +49,7 @@ struct Shared {
     threads: usize,
     memory_limit: u64,
     runtime: Arc<RuntimeEnv>,
+    provenance: Arc<Provenance>,
     serial: OnceLock<SessionState>,
     parallel: OnceLock<SessionState>,
 }
@@ -78,6 +81,7 @@ impl Engine {
             threads,
             memory_limit,
             runtime,
+            provenance: Arc::default(),
             serial: OnceLock::new(),
             parallel: OnceLock::new(),
         })))
@@ -121,7 +125,7 @@ impl Engine {
         &self,
         relation: &Relation,
     ) -> Result<Vec<SendableRecordBatchStream>> {
-        let (plan, state) = self.optimized(relation)?;
+        let (plan, state) = self.optimized(relation.output()?)?;
         let mut state = state.clone();
         let options = &mut state.config_mut().options_mut().optimizer;
         options.join_reordering = false;
@@ -133,7 +137,7 @@ impl Engine {
 
     /// The operators that would run, one on a line, each above its inputs.
     pub async fn explain(&self, relation: &Relation) -> Result<String> {
-        let (plan, _) = self.prepare(relation).await?;
+        let (plan, _) = self.physical(relation.output()?).await?;
         Ok(displayable(plan.as_ref()).indent(false).to_string())
     }
 
@@ -141,13 +145,16 @@ impl Engine {
         &self,
         relation: &Relation,
     ) -> Result<(Arc<dyn ExecutionPlan>, &SessionState)> {
-        let (plan, state) = self.optimized(relation)?;
+        self.physical(self.with_subqueries_run(relation.output()?).await?).await
+    }
+
+    async fn physical(&self, plan: LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, &SessionState)> {
+        let (plan, state) = self.optimized(plan)?;
         Ok((DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?, state))
     }
 
-    fn optimized(&self, relation: &Relation) -> Result<(LogicalPlan, &SessionState)> {
-        let plan = relation.output()?;
-        let is_large = rows_read(&plan).is_none_or(|rows| rows > FEW_ROWS);
+    fn optimized(&self, plan: LogicalPlan) -> Result<(LogicalPlan, &SessionState)> {
+        let is_large = is_large(&plan);
         let (plan, has_order) = keep_orders(optimize(plan, is_large)?)?;
         Ok((plan, self.state(is_large && !has_order)))
     }
@@ -162,12 +169,13 @@ impl Engine {
     fn new_state(&self, partitions: usize) -> SessionState {
         let mut config = SessionConfig::new()
             .with_target_partitions(partitions)
+            .with_extension(self.0.provenance.clone())
             .with_create_default_catalog_and_schema(false);
         let options = config.options_mut();
         options.execution.skip_physical_aggregate_schema_check = true;
-        // No scan here takes filters that are made while the query runs.
         // A few rows are not worth dealing out, and so keep the order of their files.
         options.execution.use_row_number_estimates_to_optimize_partitioning = true;
+        // No scan here takes filters that are made while the query runs.
         options.optimizer.enable_dynamic_filter_pushdown = false;
         options.optimizer.enable_join_dynamic_filter_pushdown = false;
         options.optimizer.enable_topk_dynamic_filter_pushdown = false;
@@ -191,8 +199,8 @@ impl Engine {
     }
 }
 
-/// How many rows the plan's tables have together, if all of them know.
-fn rows_read(plan: &LogicalPlan) -> Option<usize> {
+/// Whether the plan's tables have more than a few rows together, or do not all know.
+fn is_large(plan: &LogicalPlan) -> bool {
     let mut total = Some(0_usize);
     let _ = plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node {
@@ -203,7 +211,7 @@ fn rows_read(plan: &LogicalPlan) -> Option<usize> {
         }
         Ok(TreeNodeRecursion::Continue)
     });
-    total
+    total.is_none_or(|rows| rows > FEW_ROWS)
 }
 
 fn partitions(

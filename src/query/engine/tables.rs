@@ -1,7 +1,6 @@
 //! The tables that are made in memory: `range(..)`, a caller's data frame, and a plan that must
 //! run only once.
 
-use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
@@ -11,25 +10,18 @@ use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::catalog::empty::EmptyTable;
 use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::stats::{Precision, Statistics};
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execute_stream;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
-};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionContext;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use tokio::sync::OnceCell;
 
 use super::relabelled;
 use crate::query::optimize::optimize;
+use crate::store::leaf;
 
 /// How many rows a table has, if that is known before it is read.
 pub fn row_count(table: &dyn TableProvider) -> Option<usize> {
@@ -64,14 +56,26 @@ impl Range {
         Self { start, step, rows: usize::try_from(rows).unwrap_or(usize::MAX) }
     }
 
-    fn statistics(&self, schema: &Schema) -> Statistics {
+    fn row_count(&self) -> Precision<usize> {
         // DataFusion multiplies counts of rows without a check.
-        let rows = if self.rows > 1 << 48 {
-            Precision::Inexact(1 << 48)
-        } else {
-            Precision::Exact(self.rows)
-        };
-        Statistics::new_unknown(schema).with_num_rows(rows)
+        if self.rows > 1 << 48 { Precision::Inexact(1 << 48) } else { Precision::Exact(self.rows) }
+    }
+
+    fn batch(
+        self,
+        rows: std::ops::Range<usize>,
+        schema: &SchemaRef,
+    ) -> crate::diagnostic::Result<RecordBatch> {
+        // The product may wrap, and the sum is right all the same.
+        let ids =
+            rows.clone().map(|row| self.start.wrapping_add(self.step.wrapping_mul(row as i64)));
+        let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(ids));
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        Ok(RecordBatch::try_new_with_options(
+            schema.clone(),
+            vec![ids; schema.fields().len()],
+            &options,
+        )?)
     }
 }
 
@@ -86,7 +90,7 @@ impl TableProvider for Range {
     }
 
     fn statistics(&self) -> Option<Statistics> {
-        Some(Range::statistics(self, &self.schema()))
+        Some(Statistics::new_unknown(&self.schema()).with_num_rows(self.row_count()))
     }
 
     async fn scan(
@@ -96,83 +100,15 @@ impl TableProvider for Range {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns = EquivalenceProperties::new(datafusion::common::project_schema(
-            &self.schema(),
-            projection,
-        )?);
-        let properties = PlanProperties::new(
-            columns,
-            Partitioning::UnknownPartitioning(1),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
-        Ok(Arc::new(RangeExec { range: *self, properties: Arc::new(properties) }))
-    }
-}
-
-#[derive(Debug)]
-struct RangeExec {
-    range: Range,
-    properties: Arc<PlanProperties>,
-}
-
-impl ExecutionPlan for RangeExec {
-    fn name(&self) -> &str {
-        "Range"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
-        Ok(Arc::new(self.range.statistics(&self.schema())))
-    }
-
-    fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (Range { start, step, rows }, size, schema) =
-            (self.range, context.session_config().batch_size(), self.schema());
-        let batches = (0..rows).step_by(size).map(move |first| {
-            let length = size.min(rows - first);
-            // The product may wrap, and the sum is right all the same.
-            let ids = (first..first + length)
-                .map(|row| start.wrapping_add(step.wrapping_mul(row as i64)));
-            let columns = schema
-                .fields()
-                .iter()
-                .map(|_| Arc::new(Int64Array::from_iter_values(ids.clone())) as ArrayRef);
-            Ok(RecordBatch::try_new_with_options(
-                schema.clone(),
-                columns.collect(),
-                &RecordBatchOptions::new().with_row_count(Some(length)),
-            )?)
-        });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), futures::stream::iter(batches))))
-    }
-}
-
-impl DisplayAs for RangeExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let Range { start, step, rows } = self.range;
-        write!(f, "Range: start={start}, step={step}, rows={rows}")
+        let (range, schema) =
+            (*self, datafusion::common::project_schema(&self.schema(), projection)?);
+        let Self { start, step, rows } = range;
+        let description = format!("Range: start={start}, step={step}, rows={rows}");
+        Ok(leaf(description, schema.clone(), 1, self.row_count(), move |_, size| {
+            let schema = schema.clone();
+            let batch = move |first| range.batch(first..rows.min(first + size), &schema);
+            futures::stream::iter((0..rows).step_by(size).map(batch)).boxed()
+        }))
     }
 }
 

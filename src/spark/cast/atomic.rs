@@ -3,6 +3,7 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType::{self, *};
 
+use super::show::show_all;
 use super::{CastMode, shown};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::Zone;
@@ -21,7 +22,7 @@ pub(super) fn cast(array: ArrayRef, to: &DataType, mode: CastMode, zone: Zone) -
     match (&from, to) {
         // Not NULL under TRY_CAST: Spark would keep the bytes, which a string here cannot.
         (Binary, Utf8View) => Rows::of(Utf8View).run(arrays, |row| utf8(row.arg(0).bytes())),
-        (_, Utf8View) => Rows::of(Utf8View).run(arrays, |row| Ok(shown(row.arg(0), zone)?.into())),
+        (_, Utf8View) => show_all(&arrays[0], zone),
         (Utf8View, _) => rows.run(arrays, |row| match parse_value(row.str(0), to, zone) {
             Some(value) => Ok(value),
             None if mode == CastMode::Try => Ok(Value::Null),

@@ -15,7 +15,7 @@ pub use self::nested::convert_parts;
 pub use self::nested::{hide, visible};
 pub use self::rules::{can_cast, can_store, is_widening};
 pub use self::show::{show, shown};
-use super::kernel::{Rows, kernel};
+use super::kernel::kernel;
 use super::typed::lower_type_name;
 use super::{Typed, Zone, is_interval};
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -119,7 +119,7 @@ pub fn show_array(array: &ArrayRef, zone: Zone) -> Result<ArrayRef> {
     if array.data_type() == &STRING {
         return Ok(array);
     }
-    Rows::of(STRING).run(&[array], |row| Ok(shown(row.arg(0), zone)?.into()))
+    show::show_all(&array, zone)
 }
 
 /// The same values in the one Arrow type of their SQL type.

@@ -1,12 +1,13 @@
 //! Values as the text that a cast to STRING gives.
 
-use std::fmt::Write;
+use std::sync::Arc;
 
+use arrow::array::{ArrayRef, StringViewBuilder};
 use arrow::datatypes::DataType;
 
 use crate::diagnostic::Result;
 use crate::spark::Zone;
-use crate::spark::kernel::Cell;
+use crate::spark::kernel::{Cell, Column};
 use crate::spark::value::timestamp::{write_date, write_timestamp};
 use crate::spark::value::{float, interval};
 use crate::types::IntervalType;
@@ -17,6 +18,22 @@ pub fn shown(value: Cell, zone: Zone) -> Result<String> {
     Ok(text)
 }
 
+/// Each value of an array as text.
+pub fn show_all(array: &ArrayRef, zone: Zone) -> Result<ArrayRef> {
+    let (mut texts, mut text) = (StringViewBuilder::with_capacity(array.len()), String::new());
+    let values = Column::new(array)?;
+    for value in (0..array.len()).map(|row| values.at(row)) {
+        if value.is_null() {
+            texts.append_null();
+            continue;
+        }
+        text.clear();
+        show(&mut text, value, zone)?;
+        texts.try_append_value(&text)?;
+    }
+    Ok(Arc::new(texts.finish()))
+}
+
 pub fn show(out: &mut String, value: Cell, zone: Zone) -> Result<()> {
     match value.ty() {
         _ if value.is_null() => out.push_str("null"),
@@ -25,7 +42,7 @@ pub fn show(out: &mut String, value: Cell, zone: Zone) -> Result<()> {
         DataType::Boolean => out.push_str(if value.bool() { "true" } else { "false" }),
         DataType::Float32 => float::write(out, value.double(), true),
         DataType::Float64 => float::write(out, value.double(), false),
-        DataType::Decimal128(..) => _ = write!(out, "{}", value.decimal()),
+        DataType::Decimal128(..) => value.decimal().write(out),
         DataType::Date32 => write_date(out, value.long())?,
         DataType::Timestamp(_, Some(_)) => write_timestamp(out, zone.local(value.long())?)?,
         DataType::Timestamp(_, None) => write_timestamp(out, value.long())?,
@@ -43,7 +60,7 @@ pub fn show(out: &mut String, value: Cell, zone: Zone) -> Result<()> {
                 show(out, value.field(position), zone)
             })?,
         },
-        _ => _ = write!(out, "{}", value.long()),
+        _ => out.push_str(itoa::Buffer::new().format(value.long())),
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ use datafusion::logical_expr::{
 };
 
 pub use self::lists::{Lists, list_of};
-pub use self::read::Cell;
+pub use self::read::{Cell, Column};
 pub use self::rows::{Row, Rows, build, each_row};
 pub use self::write::{Builder, Value, out_of_range};
 use super::Typed;

@@ -17,7 +17,7 @@ use crate::spark::is_interval;
 use crate::spark::value::decimal::Decimal;
 
 /// An array, downcast.
-pub(super) struct Column<'a> {
+pub struct Column<'a> {
     ty: &'a DataType,
     pub(super) nulls: Option<NullBuffer>,
     data: Data<'a>,
@@ -41,7 +41,7 @@ enum Data<'a> {
 }
 
 impl<'a> Column<'a> {
-    pub(super) fn new(array: &'a dyn Array) -> Result<Self> {
+    pub fn new(array: &'a dyn Array) -> Result<Self> {
         let ty = array.data_type();
         let list = |offsets: &'a [i32], items| {
             Column::new(items).map(|items| Data::List(offsets, Box::new(items)))
@@ -88,7 +88,7 @@ impl<'a> Column<'a> {
     }
 
     #[inline]
-    pub(super) fn at(&'a self, index: usize) -> Cell<'a> {
+    pub fn at(&'a self, index: usize) -> Cell<'a> {
         Cell { column: self, index }
     }
 }
@@ -122,7 +122,7 @@ impl<'a> Cell<'a> {
     }
 
     /// An integer or a boolean, a date's days, a timestamp's microseconds or an interval's count.
-    #[inline]
+    #[inline(always)]
     pub fn long(self) -> i64 {
         match self.column.data {
             Data::I64(values) => values[self.index],

@@ -1,12 +1,17 @@
 //! Arithmetic on numbers. Overflow and division by zero are errors.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Decimal128Array};
+use arrow::compute::binary;
 use arrow::datatypes::DataType::{self, *};
+use arrow::datatypes::Decimal128Type;
 use datafusion::logical_expr::Expr;
 
 use super::{mismatch, temporal};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::coercion::{decimal_type, exact_digits, is_datetime, wider};
-use crate::spark::kernel::{Rows, Value, out_of_range};
+use crate::spark::kernel::{Rows, Value, kernel, out_of_range};
 use crate::spark::literal::digit_count;
 use crate::spark::value::decimal::{Decimal, MAX_PRECISION};
 use crate::spark::{CastMode, Typed, Zone, cast, coerce, is_interval};
@@ -75,6 +80,9 @@ pub fn arithmetic(
             |operand| operand_digits(operand).or(exact_digits(&common)).unwrap_or_default();
         let (precision, scale) = decimal_result(op, digits(&left), digits(&right));
         let ty = if op == Quotient { Int64 } else { decimal_type(precision, scale) };
+        if precision <= MAX_PRECISION && is_exact(op, &left.ty, &right.ty, scale) {
+            return Ok(exact_decimals(op, &name, left, right, ty));
+        }
         return Ok(rows(&ty).call(&name, vec![left, right], move |row| {
             decimals(op, row.arg(0).decimal(), row.arg(1).decimal(), scale, &ty)
         }));
@@ -95,6 +103,41 @@ pub fn arithmetic(
         let ty = if op == Quotient { Int64 } else { common };
         rows(&ty)
             .call(&name, args, move |row| Ok(integers(op, row.long(0), row.long(1), &ty)?.into()))
+    })
+}
+
+/// Whether a result with this scale keeps every digit of the fraction.
+fn is_exact(op: Arithmetic, left: &DataType, right: &DataType, scale: i32) -> bool {
+    match (op, exact_digits(left).zip(exact_digits(right))) {
+        (Add | Subtract, Some(((_, left), (_, right)))) => scale == left.max(right),
+        (Multiply, Some(((_, left), (_, right)))) => scale == left + right,
+        _ => false,
+    }
+}
+
+/// Arithmetic whose result type holds every result, so that no row needs a check.
+fn exact_decimals(op: Arithmetic, name: &str, left: Typed, right: Typed, ty: DataType) -> Typed {
+    let decimals = |values: &ArrayRef| match values.data_type() {
+        Decimal128(..) => Ok(values.clone()),
+        _ => arrow::compute::cast(values, &Decimal128(MAX_PRECISION as u8, 0)),
+    };
+    kernel(name, vec![left, right], ty.clone(), move |arrays| {
+        let (left, right) = (decimals(&arrays[0])?, decimals(&arrays[1])?);
+        let [left, right] = [&left, &right].map(|values| values.as_primitive::<Decimal128Type>());
+        let scale = left.scale().max(right.scale());
+        let [to_left, to_right] =
+            [left, right].map(|values| 10_i128.pow((scale - values.scale()) as u32));
+        // What lies under a NULL may be anything, so these wrap.
+        let result: Decimal128Array = match op {
+            Multiply => binary(left, right, i128::wrapping_mul),
+            _ => {
+                let to_right = if op == Subtract { -to_right } else { to_right };
+                binary(left, right, |a, b| {
+                    a.wrapping_mul(to_left).wrapping_add(b.wrapping_mul(to_right))
+                })
+            }
+        }?;
+        Ok(Arc::new(result.with_data_type(ty.clone())))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Exact decimal numbers. Work is done in 128 bits, and in 256 where that overflows.
 
 use std::fmt;
+use std::iter::repeat_n;
 
 use arrow::datatypes::i256;
 
@@ -89,6 +90,29 @@ impl Decimal {
             exponent @ ..-6 => format!("{}E{exponent}", Self::new(self.unscaled, places)),
             _ => self.to_string(),
         }
+    }
+
+    /// Plain notation, with every digit of the scale.
+    pub fn write(self, out: &mut String) {
+        let (magnitude, mut buffer) = (self.unscaled.unsigned_abs(), itoa::Buffer::new());
+        let digits = match u64::try_from(magnitude) {
+            Ok(small) => buffer.format(small),
+            Err(_) => buffer.format(magnitude),
+        };
+        if self.unscaled < 0 {
+            out.push('-');
+        }
+        let places = self.scale.unsigned_abs() as usize;
+        if self.scale <= 0 {
+            out.push_str(digits);
+            out.extend(repeat_n('0', if magnitude == 0 { 0 } else { places }));
+            return;
+        }
+        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
+        out.push_str(if whole.is_empty() { "0" } else { whole });
+        out.push('.');
+        out.extend(repeat_n('0', places - fraction.len()));
+        out.push_str(fraction);
     }
 
     /// The unscaled value at another scale, rounded half up.
@@ -198,21 +222,11 @@ fn divide_wide(left: i256, right: i256) -> Option<i128> {
     (left.checked_div(right)? + step).to_i128()
 }
 
-/// Plain notation, with every digit of the scale.
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sign = if self.unscaled < 0 { "-" } else { "" };
-        let magnitude = self.unscaled.unsigned_abs();
-        let places = self.scale.unsigned_abs() as usize;
-        if self.scale <= 0 {
-            return write!(
-                f,
-                "{sign}{magnitude}{}",
-                "0".repeat(if magnitude == 0 { 0 } else { places })
-            );
-        }
-        let power = power_of_ten(self.scale).map_or(u128::MAX, i128::unsigned_abs);
-        write!(f, "{sign}{}.{:0places$}", magnitude / power, magnitude % power)
+        let mut text = String::new();
+        self.write(&mut text);
+        f.write_str(&text)
     }
 }
 

@@ -72,10 +72,11 @@ impl Written {
 
 pub fn write_date(out: &mut String, days: i64) -> Result<()> {
     let date = calendar::date(days)?;
-    let _ = match date.year() {
-        year @ 0..=9999 => write!(out, "{year:04}"),
-        year => write!(out, "{year:+05}"),
-    };
+    match date.year() {
+        year @ 1000..=9999 => out.push_str(itoa::Buffer::new().format(year)),
+        year @ 0..1000 => _ = write!(out, "{year:04}"),
+        year => _ = write!(out, "{year:+05}"),
+    }
     write_two_digits(out, '-', date.month().into());
     write_two_digits(out, '-', date.day().into());
     Ok(())
@@ -92,11 +93,9 @@ pub fn write_timestamp(out: &mut String, local: i64) -> Result<()> {
 }
 
 fn write_two_digits(out: &mut String, before: char, number: i64) {
-    out.extend([
-        before,
-        char::from(b'0' + (number / 10) as u8),
-        char::from(b'0' + (number % 10) as u8),
-    ]);
+    out.push(before);
+    out.push(char::from(b'0' + (number / 10 % 10) as u8));
+    out.push(char::from(b'0' + (number % 10) as u8));
 }
 
 /// Writes the microseconds of a second, if there are any, without zeros at the end.

@@ -14,10 +14,10 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
+use parquet::file::metadata::PageIndexPolicy;
 
-use super::layout::reader_metadata;
 use super::log::CONCURRENT_REQUESTS;
-use super::scan::{FileScan, Filter, Output, Reader, ScanExec};
+use super::scan::{FileScan, Filter, Output, Reader};
 use super::transaction::removal;
 use super::{ChangeWriter, DataFile, FileChanges, Snapshot, Transaction, file_size};
 use crate::diagnostic::{Code, Diagnostic, Result, listed};
@@ -157,7 +157,7 @@ fn scan(
     let everything = Arc::new(Filter::new(table.layout(), &[])?);
     let reader = Reader::new(table, &table.schema(), columns, |_| Output::RowId, everything)?;
     let files = files.iter().map(|file| FileScan::new(file.clone(), 0));
-    Ok(Arc::new(ScanExec::new(reader, files.collect(), 1)))
+    Ok(reader.over(files.collect(), 1))
 }
 
 /// The files that still hold a deleted row or a dropped column.
@@ -166,7 +166,8 @@ async fn with_remains(table: &Snapshot, files: Files) -> Result<Files> {
         let layout = table.layout();
         let has_remains = file.deletion_vector.is_some()
             || (layout.is_mapped()
-                && layout.has_dropped(reader_metadata(table.footer(&file).await?)?.schema()));
+                && layout
+                    .has_dropped(table.open(&file, PageIndexPolicy::Skip).await?.footer.schema()));
         Ok(has_remains.then_some(file))
     });
     let verdicts: Result<Vec<_>> =

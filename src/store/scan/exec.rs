@@ -3,21 +3,14 @@
 //! Small files are dealt out whole. Every partition opens a large file and takes every n-th of the
 //! row groups that the filter leaves, so the work is even wherever in the table those are.
 
-use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::stats::{Precision, Statistics};
-use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
-};
-use futures::{StreamExt, TryStreamExt};
+use datafusion::common::stats::Precision;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 
+use super::leaf::{Batches, leaf};
 use super::{FileScan, Reader};
 use crate::diagnostic::{Diagnostic, counted};
 
@@ -27,122 +20,64 @@ const LARGE_FILE: u64 = 4 << 20;
 const SMALL_SCAN: u64 = 256 << 10;
 const FILES_OPENED_AHEAD: usize = 8;
 
-#[derive(Debug)]
-pub struct ScanExec {
+struct Scan {
     reader: Arc<Reader>,
-    files: Arc<[FileScan]>,
-    properties: Arc<PlanProperties>,
-    rows: Precision<usize>,
+    files: Vec<FileScan>,
+    partitions: usize,
 }
 
-impl ScanExec {
-    pub fn new(reader: Reader, files: Vec<FileScan>, max_partitions: usize) -> Self {
+impl Reader {
+    /// The operator that reads these files.
+    pub fn over(self, files: Vec<FileScan>, max_partitions: usize) -> Arc<dyn ExecutionPlan> {
         let bytes: u64 = files.iter().map(|scan| scan.file.size).sum();
         let partitions = match files.iter().any(|scan| scan.file.size >= LARGE_FILE) {
             true => max_partitions,
             false if bytes < SMALL_SCAN => 1,
             false => max_partitions.min(files.len()),
         };
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(reader.schema.clone()),
-            Partitioning::UnknownPartitioning(partitions.max(1)),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
         let rows = files
             .iter()
             .map(|scan| scan.file.live_rows().filter(|_| scan.only_deleted_in.is_none()));
         let rows = match rows.sum::<Option<u64>>() {
-            Some(rows) if reader.filter.skips_row_groups() || reader.row_ids.is_some() => {
+            Some(rows) if self.filter.skips_row_groups() || self.row_ids.is_some() => {
                 Precision::Inexact(rows as usize)
             }
             Some(rows) => Precision::Exact(rows as usize),
             None => Precision::Absent,
         };
-        Self {
-            reader: Arc::new(reader),
-            files: files.into(),
-            properties: Arc::new(properties),
-            rows,
-        }
+        let schema = self.schema.clone();
+        let columns = schema.fields().iter().map(|field| field.name()).join(", ");
+        let description =
+            format!("DeltaScan: {}, columns=[{columns}]", counted(files.len() as u64, "file"));
+        let scan = Arc::new(Scan { reader: Arc::new(self), files, partitions });
+        leaf(description, schema, partitions, rows, move |partition, batch_rows| {
+            scan.clone().read(partition, batch_rows)
+        })
     }
 }
 
-impl ExecutionPlan for ScanExec {
-    fn name(&self) -> &str {
-        "DeltaScan"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
-        let sharers = partition.map_or(1, |_| self.properties.partitioning.partition_count());
-        let rows = if sharers == 1 {
-            self.rows
-        } else {
-            self.rows.map(|rows| rows / sharers).to_inexact()
-        };
-        Ok(Arc::new(Statistics::new_unknown(&self.reader.schema).with_num_rows(rows)))
-    }
-
-    fn execute(
-        &self,
-        partition: usize,
-        context: Arc<TaskContext>,
-    ) -> Result<SendableRecordBatchStream> {
-        let (partitions, batch_size) =
-            (self.properties.partitioning.partition_count(), context.session_config().batch_size());
+impl Scan {
+    fn read(self: Arc<Self>, partition: usize, batch_rows: usize) -> Batches {
+        let partitions = self.partitions;
         let is_mine = move |turn: usize| turn % partitions == partition;
-        let mine: Vec<_> = (0..self.files.len())
-            .filter(|&file| is_mine(file) || self.files[file].file.size >= LARGE_FILE)
-            .collect();
-        let (reader, files) = (self.reader.clone(), self.files.clone());
-        let opened = futures::stream::iter(mine).map(move |index| {
-            let (reader, files) = (reader.clone(), files.clone());
+        let mine = (0..self.files.len()).filter(|&file| is_mine(file) || self.is_shared(file));
+        let opened = stream::iter(mine.collect_vec()).map(move |file| {
+            let scan = self.clone();
             async move {
-                let open = Arc::new(reader.open(&files[index]).await?);
-                let is_shared = files[index].file.size >= LARGE_FILE;
-                let groups = open
-                    .row_groups
-                    .clone()
-                    .into_iter()
-                    .enumerate()
-                    .filter(move |(turn, _)| !is_shared || is_mine(index + turn));
-                let streams = groups
-                    .map(move |(_, group)| reader.clone().read(open.clone(), group, batch_size));
-                Ok::<_, Diagnostic>(futures::stream::iter(streams).try_flatten())
+                let open = Arc::new(scan.reader.open(&scan.files[file]).await?);
+                let is_shared = scan.is_shared(file);
+                let groups = open.row_groups.clone().into_iter().enumerate();
+                let streams =
+                    groups.filter(move |(turn, _)| !is_shared || is_mine(file + turn)).map(
+                        move |(_, group)| scan.reader.clone().read(open.clone(), group, batch_rows),
+                    );
+                Ok::<_, Diagnostic>(stream::iter(streams).flatten())
             }
         });
-        let batches =
-            opened.buffered(FILES_OPENED_AHEAD).try_flatten().map_err(DataFusionError::from);
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        opened.buffered(FILES_OPENED_AHEAD).try_flatten().boxed()
     }
-}
 
-impl DisplayAs for ScanExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let columns =
-            itertools::join(self.reader.schema.fields().iter().map(|field| field.name()), ", ");
-        write!(f, "DeltaScan: {}, columns=[{columns}]", counted(self.files.len() as u64, "file"))
+    fn is_shared(&self, file: usize) -> bool {
+        self.files[file].file.size >= LARGE_FILE
     }
 }

@@ -6,6 +6,7 @@
 mod bounds;
 mod exec;
 mod filter;
+mod leaf;
 mod read;
 mod reads;
 
@@ -22,10 +23,11 @@ use datafusion::logical_expr::{
     BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType,
 };
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
 use roaring::RoaringTreemap;
 
-pub(super) use exec::ScanExec;
 pub use filter::Filter;
+pub use leaf::leaf;
 pub(super) use read::{FileScan, Output, Reader};
 pub use reads::ReadLog;
 
@@ -64,7 +66,7 @@ impl TableScan {
         &self,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
-        max_partitions: usize,
+        config: &SessionConfig,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let table = &self.snapshot;
         let filter = Arc::new(Filter::new(table.layout(), filters)?);
@@ -80,12 +82,13 @@ impl TableScan {
         }
         let reader = Reader {
             row_ids,
+            provenance: config.get_extension(),
             ..Reader::new(table, &self.schema, projection, |_| Output::RowId, filter)?
         };
         let files = selected
             .into_iter()
             .map(|position| FileScan::new(table.files()[position].clone(), position));
-        Ok(Arc::new(ScanExec::new(reader, files.collect(), max_partitions)))
+        Ok(reader.over(files.collect(), config.target_partitions()))
     }
 }
 
@@ -122,7 +125,7 @@ impl TableProvider for TableScan {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.plan(projection, filters, state.config().target_partitions())
+        self.plan(projection, filters, state.config())
     }
 }
 

@@ -8,15 +8,16 @@ use arrow::array::{
 };
 use arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
+use futures::StreamExt;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
-use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use parquet::file::metadata::PageIndexPolicy;
 use roaring::RoaringTreemap;
 
 use super::{Filter, ROW_BITS};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::store::layout::{CHANGE_COLUMNS, cast, reader_metadata};
+use crate::store::layout::{CHANGE_COLUMNS, cast};
+use crate::store::parquet::{ParquetReader, Provenance};
 use crate::store::{DataFile, Snapshot};
 
 /// What one scan reads from each of its files.
@@ -29,6 +30,7 @@ pub struct Reader {
     pub filter: Arc<Filter>,
     /// Row groups that hold none of these rows are skipped.
     pub row_ids: Option<RoaringTreemap>,
+    pub provenance: Option<Arc<Provenance>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -60,10 +62,9 @@ impl FileScan {
 
 /// A file whose footer has been read.
 pub struct OpenFile {
-    file: Arc<DataFile>,
-    metadata: ArrowReaderMetadata,
+    file: Arc<ParquetReader>,
     /// The file's fields that are decoded, in order.
-    fields: Vec<usize>,
+    fields: Arc<[usize]>,
     sources: Vec<Source>,
     /// Positions of rows, and whether they are the ones to keep or the ones to leave out.
     listed: (RoaringTreemap, bool),
@@ -100,21 +101,24 @@ impl Reader {
             outputs: outputs.collect(),
             filter,
             row_ids: None,
+            provenance: None,
         })
     }
 
     pub async fn open(&self, scan: &FileScan) -> Result<OpenFile> {
-        let (footer, deleted) =
-            futures::try_join!(self.table.footer(&scan.file), self.table.deleted_rows(&scan.file))?;
+        let (file, deleted) = futures::try_join!(
+            self.table.open(&scan.file, PageIndexPolicy::Skip),
+            self.table.deleted_rows(&scan.file)
+        )?;
         let listed = match &scan.only_deleted_in {
             Some(other) => (self.table.deleted_rows(other).await? - deleted, true),
             None => (deleted, false),
         };
-        let metadata = reader_metadata(footer)?;
+        let metadata = &file.footer;
         let sources = self
             .outputs
             .iter()
-            .map(|output| self.source(*output, scan, &metadata))
+            .map(|output| self.source(*output, scan, metadata))
             .collect::<Result<Vec<_>>>()?;
         let mut fields: Vec<_> = sources
             .iter()
@@ -134,12 +138,12 @@ impl Reader {
         };
         let row_groups = self
             .filter
-            .row_groups(&metadata)
+            .row_groups(metadata)
             .into_iter()
             .filter(is_wanted)
             .map(|group| (group, starts[group]))
             .collect();
-        Ok(OpenFile { file: scan.file.clone(), metadata, fields, sources, listed, row_groups })
+        Ok(OpenFile { file, fields: fields.into(), sources, listed, row_groups })
     }
 
     fn source(
@@ -177,24 +181,16 @@ impl Reader {
         open: Arc<OpenFile>,
         (row_group, mut next_row): (usize, u64),
         batch_size: usize,
-    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let file = self.table.reader(&open.file)?;
-        let batches =
-            ParquetRecordBatchStreamBuilder::new_with_metadata(file.clone(), open.metadata.clone())
-                .with_projection(ProjectionMask::roots(
-                    open.metadata.parquet_schema(),
-                    open.fields.iter().copied(),
-                ))
-                .with_row_groups(vec![row_group])
-                .with_batch_size(batch_size)
-                .build()?;
-        let rows = batches.map_err(move |error| file.explain(error)).map(move |stored| {
-            let stored = stored?;
-            let first_row = next_row;
-            next_row += stored.num_rows() as u64;
-            self.assemble(&open, &stored, first_row)
-        });
-        Ok(rows.boxed())
+    ) -> BoxStream<'static, Result<RecordBatch>> {
+        let (fields, provenance) = (open.fields.clone(), self.provenance.clone());
+        let rows =
+            open.file.clone().scan(row_group, fields, batch_size, provenance).map(move |stored| {
+                let stored = stored?;
+                let first_row = next_row;
+                next_row += stored.num_rows() as u64;
+                self.assemble(&open, &stored, first_row)
+            });
+        rows.boxed()
     }
 
     fn assemble(

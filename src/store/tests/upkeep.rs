@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use super::*;
-use crate::store::layout::reader_metadata;
 
 async fn file_count(table: &Table) -> usize {
     latest(table).await.files().len()
@@ -108,7 +107,7 @@ async fn a_purge_leaves_nothing_of_a_dropped_column() {
     assert!(rearrange(&table, Arrangement::Purged, &[]).await);
     let purged = latest(&table).await;
     for file in purged.files() {
-        let stored = reader_metadata(purged.footer(file).await.unwrap()).unwrap();
+        let stored = &purged.open(file, Default::default()).await.unwrap().footer;
         let names: Vec<_> = stored.schema().fields().iter().map(|field| field.name()).collect();
         assert_eq!(names, [purged.layout().physical.field(1).name()]);
     }
@@ -159,4 +158,37 @@ async fn vacuum_takes_only_the_tables_own_files_that_nothing_needs() {
     assert_eq!(ids(&table).await, [1, 21]);
     assert!(bystanders.iter().all(|name| root.join(name).exists()));
     assert!(!root.join("p=1").exists());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_restore_survives_a_vacuum_that_began_before_it() {
+    let brief = ("delta.deletedFileRetentionDuration", "interval 0 hours");
+    let table = open(seeded(&[brief, ("delta.enableDeletionVectors", "true")]).await);
+    append(&table, &[21, 22, 23]).await;
+    // Version 3 has two deletion vectors. Then one of their files goes, and the other gets a new vector.
+    for id in [1, 21, 2, 22] {
+        let mut transaction = begin(&table).await.unwrap();
+        delete(&mut transaction, id).await.unwrap();
+        commit(transaction).await.unwrap();
+    }
+    let vacuum = table.plan_vacuum(Duration::ZERO).await.unwrap();
+    assert_eq!(vacuum.files().count(), 3);
+
+    let mut transaction = begin(&table).await.unwrap();
+    transaction.restore(&table.at_version(3).await.unwrap()).await.unwrap();
+    commit(transaction).await.unwrap();
+    vacuum.delete().await.unwrap();
+    assert_eq!(ids(&table).await, [2, 11, 22, 23]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_restore_within_the_retention_writes_no_file() {
+    let table = open(seeded(&[]).await);
+    let first = latest(&table).await;
+    let mut transaction = begin(&table).await.unwrap();
+    delete(&mut transaction, 11).await.unwrap();
+    commit(transaction).await.unwrap();
+    let mut transaction = begin(&table).await.unwrap();
+    transaction.restore(&first).await.unwrap();
+    assert_eq!(transaction.snapshot().unwrap().files(), first.files());
 }

@@ -86,10 +86,10 @@ impl Applier {
             return Ok(Fate::Kept);
         }
         // Moving most of a file's rows to another file costs more than rewriting it, and so does reading both.
-        let live_rows = file.source.stored_rows().saturating_sub(file.hidden.len());
+        let live_rows = file.source.reader.rows().saturating_sub(file.hidden.len());
         if table.writes_deletion_vectors() && 2 * file.edit.updated_rows as u64 <= live_rows {
             let gone = file.move_updated_rows().await? | &file.edit.deleted | &file.hidden;
-            return Ok(marked(&file.edit.file, gone, file.source.stored_rows()));
+            return Ok(marked(&file.edit.file, gone, file.source.reader.rows()));
         }
         Ok(file.rewrite().await?.map_or(Fate::Dropped, Fate::Rewritten))
     }
@@ -135,26 +135,31 @@ impl EditedFile {
     }
 
     /// Whether any update gives a row a value that it does not have. The first one found ends the search.
-    async fn has_new_values(self: &Arc<Self>) -> Result<bool> {
-        for (bytes, search) in self.jobs(Self::group_has_new_values) {
-            let _room = self.applier.target.admit(bytes).await?;
-            if search.await? {
-                return Ok(true);
+    async fn has_new_values(&self) -> Result<bool> {
+        for group in self.source.groups() {
+            let pieces = self.applier.updates.near(self.edit.index, &group.rows);
+            // The first few updates mostly settle it, and the others may be on disk.
+            let (first, rest) = pieces.split_at(pieces.len().min(1));
+            for pieces in [first, rest] {
+                let _room = self.applier.target.admit(group.bytes + total_bytes(pieces)).await?;
+                let updates = GroupUpdates::load(pieces, self.edit.index, &group.rows)?;
+                if self.any_new_value(&group, &updates).await? {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
     }
 
-    async fn group_has_new_values(self: Arc<Self>, group: GroupPlace) -> Result<bool> {
-        let updates = self.updates(&group)?;
+    async fn any_new_value(&self, group: &GroupPlace, updates: &GroupUpdates) -> Result<bool> {
         if updates.is_empty() {
             return Ok(false);
         }
         let columns =
             self.applier.updates.assigned.iter().map(|assigned| assigned.column).collect_vec();
-        let stored = self.source.fetch(&group, &columns).await?;
+        let stored = self.source.fetch(group, &columns).await?;
         for column in columns {
-            if self.changes(column, &stored, &updates, &group)? {
+            if self.changes(column, &stored, updates, group)? {
                 return Ok(true);
             }
         }

@@ -73,9 +73,9 @@ impl Buckets {
     }
 
     /// Puts each row in the bucket with its key. Returns the keys of the buckets that grew.
-    pub fn add(&mut self, keys: Vec<u64>, rows: &RecordBatch) -> Result<Vec<u64>> {
+    pub fn add(&mut self, keys: &[u64], rows: &RecordBatch) -> Result<Vec<u64>> {
         if self.unsorted.is_empty() && keys.iter().dedup().unique().nth(FEW_BUCKETS).is_none() {
-            return self.distribute(&keys, rows);
+            return self.distribute(keys, rows);
         }
         self.unsorted.push(compact(rows, 4)?);
         self.unsorted_keys.extend(keys);
@@ -217,7 +217,9 @@ impl Piece {
             file.seek(SeekFrom::Start(range.start))?;
             (&*file).take(range.end - range.start).read_to_end(&mut bytes)?;
         }
-        let rows = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
+        // SAFETY: these are the bytes that `spill` wrote from valid arrays, to a file that has no name.
+        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(true) };
+        let rows = decoder.decode(&mut Buffer::from_vec(bytes))?;
         rows.ok_or_else(|| Diagnostic::internal("a temporary file lost its rows"))
     }
 }

@@ -70,7 +70,7 @@ impl PendingEdits {
             return Ok(());
         }
         self.note_assigned(&values)?;
-        let keys = ids.values().iter().map(|&id| id as u64 >> BUCKET_BITS).collect();
+        let keys = ids.values().iter().map(|&id| id as u64 >> BUCKET_BITS).collect_vec();
         let (schema, mut columns, _) = values.into_parts();
         let fields = schema
             .fields()
@@ -81,7 +81,7 @@ impl PendingEdits {
         columns.push(Arc::new(ids));
         let mut shard =
             self.shards.lock().pop().unwrap_or_else(|| Buckets::new(self.target.memory.clone()));
-        shard.add(keys, &RecordBatch::try_new(schema.into(), columns)?)?;
+        shard.add(&keys, &RecordBatch::try_new(schema.into(), columns)?)?;
         if shard.is_tight() {
             shard.spill()?;
         }

@@ -17,6 +17,8 @@ use crate::store::DataFile;
 /// How a footer's `created_by` begins in writ's files.
 pub const CREATED_BY: &str = "writ version ";
 
+const SUFFIX: &str = ".snappy.parquet";
+
 /// Less than this is not sent to storage before the file ends.
 const SEND_BYTES: usize = 4 * MIB;
 
@@ -32,10 +34,28 @@ pub enum Kind {
 pub struct ParquetFile {
     target: Arc<Target>,
     kind: Kind,
+    pub schema: Arc<FileSchema>,
     /// What the log will say, but for size and statistics.
     entry: DataFile,
     writer: SerializedFileWriter<Vec<u8>>,
     sink: Sink,
+}
+
+/// Names a new file, and opens the way to it.
+pub fn new_file(target: &Target, kind: Kind, partition: Partition) -> Result<(DataFile, Sink)> {
+    let (top, name) = if kind == Kind::Data { ("", "part") } else { ("_change_data/", "cdc") };
+    let folder = folder(target.snapshot.layout(), &partition);
+    let relative = format!("{top}{folder}{name}-{}{SUFFIX}", Uuid::new_v4());
+    let mut entry = DataFile::new(&relative, 0);
+    entry.partition_values = partition;
+    let sink = Sink::new(target, target.snapshot.path_of(&entry)?, &relative);
+    Ok((entry, sink))
+}
+
+/// Whether writ could have given a file this name.
+pub fn is_own_name(name: &str) -> bool {
+    let id = name.strip_suffix(SUFFIX).and_then(|name| name.split_once('-'));
+    id.is_some_and(|(_, id)| Uuid::try_parse(id).is_ok())
 }
 
 impl ParquetFile {
@@ -43,13 +63,9 @@ impl ParquetFile {
         target: Arc<Target>,
         kind: Kind,
         partition: Partition,
-        schema: &FileSchema,
+        schema: Arc<FileSchema>,
     ) -> Result<Self> {
-        let (top, name) = if kind == Kind::Data { ("", "part") } else { ("_change_data/", "cdc") };
-        let folder = folder(target.snapshot.layout(), &partition);
-        let relative = format!("{top}{folder}{name}-{}.snappy.parquet", Uuid::new_v4());
-        let mut entry = DataFile::new(&relative, 0);
-        entry.partition_values = partition;
+        let (entry, sink) = new_file(&target, kind, partition)?;
         let properties = WriterProperties::builder()
             .set_created_by(format!("{CREATED_BY}{}", env!("CARGO_PKG_VERSION")));
         let writer = SerializedFileWriter::new(
@@ -57,8 +73,7 @@ impl ParquetFile {
             schema.parquet.root_schema_ptr(),
             properties.build().into(),
         )?;
-        let sink = Sink::new(&target, target.snapshot.path_of(&entry)?, &relative);
-        Ok(Self { target, kind, entry, writer, sink })
+        Ok(Self { target, kind, schema, entry, writer, sink })
     }
 
     /// Adds a row group.
@@ -67,7 +82,10 @@ impl ParquetFile {
             chunks.iter().map(|chunk| chunk.description.bytes_written as usize).sum::<usize>();
         self.writer.inner_mut().reserve(size + size / 16);
         let mut group = self.writer.next_row_group()?;
-        for Chunk { bytes, description } in chunks {
+        for Chunk { bytes, mut description } in chunks {
+            if !self.schema.has_page_index {
+                (description.offset_index, description.column_index) = (None, None);
+            }
             group.append_column(&bytes, description)?;
         }
         group.close()?;

@@ -4,7 +4,7 @@
 //! the stream goes on. When memory runs short the fullest bucket goes early, unless the rows are spread
 //! too thin: then all wait on disk, so that each partition still ends up in few files.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -15,48 +15,34 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::arrays::{BATCH_ROWS, slices};
-use super::buckets::{Bucket, Buckets, Piece, in_runs, total_bytes};
-use super::encode::{FileSchema, column_by_column};
-use super::file::{Kind, ParquetFile};
+use super::buckets::{Bucket, Buckets, Piece};
+use super::file::Kind;
 use super::partitions::Partitions;
+use super::passage::Passage;
+use super::shelves::{Shelf, Shelves};
 use super::target::{Target, file_by_file};
 use crate::diagnostic::Result;
 use crate::store::DataFile;
 use crate::store::layout::CHANGE_COLUMNS;
 use crate::types;
 
-const MAX_OPEN_FILES: usize = 32;
-
 pub struct Inserter {
-    files: Arc<Files>,
+    shelves: Arc<Shelves>,
     streams: Mutex<BTreeMap<usize, Arc<tokio::sync::Mutex<Stream>>>>,
 }
 
 struct Stream {
+    number: usize,
     buckets: Buckets,
+    passage: Option<Passage>,
     /// The row group being written. One at a time keeps the order, and holds the stream back.
     writing: Option<SpawnedTask<Result<()>>>,
-}
-
-/// A partition's number, and the stream whose own files these are.
-type Shelf = (u64, usize);
-
-struct Files {
-    target: Arc<Target>,
-    kind: Kind,
-    schema: Arc<FileSchema>,
-    /// Where the files' columns are in a batch of rows.
-    columns: Vec<usize>,
-    partitions: Partitions,
-    /// Those that have room, the longest unused first.
-    open: Mutex<VecDeque<(Shelf, ParquetFile)>>,
-    complete: Mutex<Vec<(Shelf, DataFile)>>,
 }
 
 impl Inserter {
     pub fn of_rows(target: Arc<Target>) -> Result<Self> {
         let (fields, columns) = (target.file_fields(), target.stored.clone());
-        Self::new(target, Kind::Data, fields, columns)
+        Ok(Self::new(Shelves::new(target, Kind::Data, fields, columns)?))
     }
 
     /// Takes rows that have their kind of change as a last column.
@@ -64,64 +50,98 @@ impl Inserter {
         let (mut fields, mut columns) = (target.file_fields(), target.stored.clone());
         fields.push(Field::new(CHANGE_COLUMNS[0], types::STRING, true));
         columns.push(target.snapshot.schema().fields().len());
-        Self::new(target, Kind::Changes, fields, columns)
+        Ok(Self::new(Shelves::new(target, Kind::Changes, fields, columns)?))
     }
 
-    fn new(
-        target: Arc<Target>,
-        kind: Kind,
-        fields: Vec<Field>,
-        columns: Vec<usize>,
-    ) -> Result<Self> {
-        let partitions = Partitions::new(target.snapshot.layout().clone())?;
-        let schema = Arc::new(FileSchema::new(fields)?);
-        let files = Files {
-            target,
-            kind,
-            schema,
-            columns,
-            partitions,
-            open: Mutex::default(),
-            complete: Mutex::default(),
-        };
-        Ok(Self { files: Arc::new(files), streams: Mutex::default() })
+    fn new(shelves: Shelves) -> Self {
+        Self { shelves: Arc::new(shelves), streams: Mutex::default() }
     }
 
     pub fn partitions(&self) -> &Partitions {
-        &self.files.partitions
+        &self.shelves.partitions
     }
 
     pub async fn insert(&self, number: usize, rows: RecordBatch) -> Result<()> {
-        let Files { target, columns, partitions, .. } = &*self.files;
+        let Shelves { target, columns, partitions, .. } = &*self.shelves;
         let new = || {
-            Arc::new(Stream { buckets: Buckets::new(target.memory.clone()), writing: None }.into())
+            let buckets = Buckets::new(target.memory.clone());
+            Arc::new(Stream { number, buckets, passage: None, writing: None }.into())
         };
         let stream = self.streams.lock().entry(number).or_insert_with(new).clone();
         let mut stream = stream.lock().await;
-        for rows in slices(&rows, target.group_rows.min(4 * BATCH_ROWS)) {
-            for partition in
-                stream.buckets.add(partitions.of_rows(&rows)?, &rows.project(columns)?)?
-            {
+        if rows.num_rows() == 0 {
+            return Ok(());
+        }
+        let (keys, rows) = (partitions.of_rows(&rows)?, rows.project(columns)?);
+        if self.pass(&mut stream, &keys, &rows).await? {
+            return Ok(());
+        }
+        self.gather(&mut stream, &keys, &rows).await
+    }
+
+    /// Takes the rows as part of a row group that is copied, if they can be.
+    async fn pass(&self, stream: &mut Stream, keys: &[u64], rows: &RecordBatch) -> Result<bool> {
+        let target = &self.shelves.target;
+        let decoded = target.provenance.as_ref().and_then(|known| known.of(rows.columns()));
+        let Some((decoded, &partition)) = decoded.zip(keys.iter().all_equal_value().ok()) else {
+            return self.abandon_passage(stream).await.map(|()| false);
+        };
+        let follows = match &mut stream.passage {
+            Some(passage) => passage.follow(&decoded, rows, partition)?,
+            None => false,
+        };
+        if !follows {
+            self.abandon_passage(stream).await?;
+            stream.passage = Passage::begin(target, &decoded, rows, partition)?;
+        }
+        let is_taken = stream.passage.is_some();
+        if let Some(passage) = stream.passage.take_if(|passage| passage.is_whole()) {
+            let (shelves, shelf) =
+                (self.shelves.clone(), self.shelves.shelf(partition, stream.number));
+            let schema = passage.file_schema();
+            stream
+                .write(async move { shelves.append(shelf, schema, passage.chunks().await?).await })
+                .await?;
+        }
+        Ok(is_taken)
+    }
+
+    async fn abandon_passage(&self, stream: &mut Stream) -> Result<()> {
+        let Some(passage) = stream.passage.take() else { return Ok(()) };
+        let partition = passage.partition;
+        for rows in passage.give_back()? {
+            let rows = rows?;
+            self.gather(stream, &vec![partition; rows.num_rows()], &rows).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts each row in the bucket of its partition, and encodes the buckets that are due.
+    async fn gather(&self, stream: &mut Stream, keys: &[u64], rows: &RecordBatch) -> Result<()> {
+        let target = &self.shelves.target;
+        let step = target.group_rows.min(4 * BATCH_ROWS);
+        for (keys, rows) in keys.chunks(step).zip(slices(rows, step)) {
+            for partition in stream.buckets.add(keys, &rows)? {
                 let bucket = &stream.buckets.all()[&partition];
                 if can_go_early(bucket)
                     && (bucket.rows >= target.group_rows || bucket.held >= target.group_bytes)
                 {
-                    self.start_row_group(&mut stream, number, partition).await?;
+                    self.start_row_group(stream, partition).await?;
                 }
             }
             if stream.buckets.is_tight() {
-                self.make_room(&mut stream, number).await?;
+                self.make_room(stream).await?;
             }
         }
         Ok(())
     }
 
-    async fn make_room(&self, stream: &mut Stream, number: usize) -> Result<()> {
-        let worthwhile = self.files.target.group_bytes / 8;
+    async fn make_room(&self, stream: &mut Stream) -> Result<()> {
+        let worthwhile = self.shelves.target.group_bytes / 8;
         let buckets = stream.buckets.all();
         match buckets.iter().max_by_key(|(_, bucket)| bucket.held) {
             Some((&partition, bucket)) if can_go_early(bucket) && bucket.held >= worthwhile => {
-                self.start_row_group(stream, number, partition).await
+                self.start_row_group(stream, partition).await
             }
             _ if buckets.values().map(|bucket| bucket.held).sum::<usize>() >= worthwhile => {
                 stream.buckets.spill()
@@ -131,33 +151,30 @@ impl Inserter {
         }
     }
 
-    async fn start_row_group(
-        &self,
-        stream: &mut Stream,
-        number: usize,
-        partition: u64,
-    ) -> Result<()> {
+    async fn start_row_group(&self, stream: &mut Stream, partition: u64) -> Result<()> {
+        // Until the last row group is written, this one's rows count as held.
         stream.wait().await?;
-        let (files, pieces) = (self.files.clone(), stream.buckets.remove(partition));
-        let shelf = files.shelf(partition, number);
-        stream.writing = Some(SpawnedTask::spawn(async move { files.append(shelf, pieces).await }));
-        Ok(())
+        let (shelves, pieces) = (self.shelves.clone(), stream.buckets.remove(partition));
+        let shelf = shelves.shelf(partition, stream.number);
+        stream.write(async move { shelves.encode(shelf, pieces).await }).await
     }
 
     /// Writes the rows that are left, and hands over the files so far.
     pub async fn finish(&self) -> Result<Vec<DataFile>> {
         let streams = take(&mut *self.streams.lock());
         for stream in streams.values() {
-            stream.lock().await.wait().await?;
+            let mut stream = stream.lock().await;
+            self.abandon_passage(&mut stream).await?;
+            stream.wait().await?;
         }
         let mut left: BTreeMap<Shelf, Vec<Piece>> =
-            self.files.open.lock().iter().map(|(shelf, _)| (*shelf, Vec::new())).collect();
+            self.shelves.begun().into_iter().map(|shelf| (shelf, Vec::new())).collect();
         for (&number, stream) in &streams {
             let buckets = &mut stream.lock().await.buckets;
             buckets.settle()?;
             for partition in buckets.all().keys().copied().collect_vec() {
                 // Streams too short to have begun a file share one.
-                let own = Some(self.files.shelf(partition, number))
+                let own = Some(self.shelves.shelf(partition, number))
                     .filter(|shelf| left.contains_key(shelf));
                 left.entry(own.unwrap_or((partition, 0)))
                     .or_default()
@@ -166,12 +183,11 @@ impl Inserter {
         }
         file_by_file(
             left.into_iter()
-                .map(|(shelf, pieces)| self.files.clone().finish(shelf, pieces))
+                .map(|(shelf, pieces)| self.shelves.clone().finish(shelf, pieces))
                 .collect(),
         )
         .await?;
-        let complete = take(&mut *self.files.complete.lock());
-        Ok(complete.into_iter().sorted_by_key(|(shelf, _)| *shelf).map(|(_, file)| file).collect())
+        Ok(self.shelves.take_complete())
     }
 }
 
@@ -181,70 +197,19 @@ fn can_go_early(bucket: &Bucket) -> bool {
 }
 
 impl Stream {
+    async fn write(
+        &mut self,
+        job: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Result<()> {
+        self.wait().await?;
+        self.writing = Some(SpawnedTask::spawn(job));
+        Ok(())
+    }
+
     async fn wait(&mut self) -> Result<()> {
         match self.writing.take() {
             Some(task) => task.await?,
             None => Ok(()),
         }
-    }
-}
-
-impl Files {
-    /// Streams keep to files of their own, but for a partitioned table that would make too many.
-    fn shelf(&self, partition: u64, stream: usize) -> Shelf {
-        (partition, if self.target.snapshot.layout().partitions.is_empty() { stream } else { 0 })
-    }
-
-    async fn append(&self, shelf: Shelf, pieces: Vec<Piece>) -> Result<()> {
-        let batches: Vec<_> = pieces.into_iter().map(|piece| piece.load()).try_collect()?;
-        let (schema, rows) = (self.schema.clone(), batches.iter().map(RecordBatch::num_rows).sum());
-        let encode = move |column| {
-            schema.encode(column, batches.iter().map(|rows| Ok(rows.column(column).clone())))
-        };
-        let chunks = column_by_column(self.columns.len(), rows, encode).await?;
-        let mut file = match self.take_open(shelf) {
-            Some(file) => file,
-            None => ParquetFile::new(
-                self.target.clone(),
-                self.kind,
-                self.partitions.values(shelf.0),
-                &self.schema,
-            )?,
-        };
-        file.append(chunks).await?;
-        let done = if file.is_full() {
-            Some((shelf, file))
-        } else {
-            let mut open = self.open.lock();
-            open.push_back((shelf, file));
-            if open.len() > MAX_OPEN_FILES { open.pop_front() } else { None }
-        };
-        match done {
-            Some((shelf, file)) => self.close(shelf, file).await,
-            None => Ok(()),
-        }
-    }
-
-    async fn finish(self: Arc<Self>, shelf: Shelf, pieces: Vec<Piece>) -> Result<()> {
-        for pieces in in_runs(pieces, self.target.group_rows, self.target.group_bytes) {
-            let _room = self.target.admit(2 * total_bytes(&pieces)).await?;
-            self.append(shelf, pieces).await?;
-        }
-        while let Some(file) = self.take_open(shelf) {
-            self.close(shelf, file).await?;
-        }
-        Ok(())
-    }
-
-    fn take_open(&self, shelf: Shelf) -> Option<ParquetFile> {
-        let mut open = self.open.lock();
-        let position = open.iter().position(|(other, _)| *other == shelf)?;
-        open.remove(position).map(|(_, file)| file)
-    }
-
-    async fn close(&self, shelf: Shelf, file: ParquetFile) -> Result<()> {
-        let file = file.finish().await?;
-        self.complete.lock().push((shelf, file));
-        Ok(())
     }
 }

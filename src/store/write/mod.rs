@@ -1,26 +1,30 @@
 //! One statement's changes to a table's rows, turned into files.
 //!
-//! Inserted rows go to new files as they arrive. Updates and deletes name their rows by id, and wait
-//! until the statement has found them all. Then each touched file is dealt with as cheaply as it can
+//! Inserted rows go to new files as they arrive, as copied chunks where they come straight from Parquet.
+//! Updates and deletes name their rows by id, and wait until the statement has found them all.
+//! Then each touched file is dealt with as cheaply as it can
 //! be: dropped unread, given a deletion vector, or rewritten with only the column chunks that changed
 //! encoded anew and the others copied as bytes.
 
 mod apply;
 mod arrays;
 mod buckets;
+mod duplicate;
 mod edits;
 mod encode;
 mod feed;
 mod file;
 mod insert;
 mod partitions;
+mod passage;
 mod rewrite;
+mod shelves;
 mod sink;
 mod source;
+mod splice;
 mod statistics;
 mod target;
 mod vectors;
-mod windows;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,8 +33,10 @@ use arrow::array::{Int64Array, RecordBatch};
 use datafusion::execution::TaskContext;
 
 use self::apply::Applier;
+pub(super) use self::duplicate::duplicate;
 use self::edits::PendingEdits;
 use self::feed::Feed;
+pub(super) use self::file::is_own_name;
 use self::insert::Inserter;
 use self::target::Target;
 pub use self::target::file_size;

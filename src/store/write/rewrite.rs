@@ -9,27 +9,19 @@ use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter, interleave};
 use futures::TryStreamExt;
-use parquet::basic::{ConvertedType, Repetition};
-use parquet::schema::types::Type;
 
 use super::apply::EditedFile;
 use super::edits::{GroupUpdates, mask_within};
-use super::encode::{Chunk, FileSchema, column_by_column};
+use super::encode::{Chunk, column_by_column};
 use super::file::{Kind, ParquetFile};
 use super::source::{GroupPlace, SourceGroup};
+use super::splice::Splice;
 use crate::diagnostic::Result;
 use crate::store::DataFile;
 
-/// The columns of the new file.
-struct Plan {
-    schema: FileSchema,
-    /// Whether the old file's chunks of each column can stand in the new one.
-    copyable: Vec<bool>,
-}
-
 struct EditedGroup {
     file: Arc<EditedFile>,
-    plan: Arc<Plan>,
+    plan: Arc<Splice>,
     place: GroupPlace,
     stored: SourceGroup,
     updates: GroupUpdates,
@@ -45,13 +37,7 @@ impl EditedFile {
             target.in_order(self.jobs(|file, group| file.rewrite_group(plan.clone(), group)));
         let mut new = None;
         while let Some((chunks, _room)) = groups.try_next().await? {
-            let Some(mut chunks) = chunks else { continue };
-            // A file has an offset index for every chunk or for none.
-            if !self.source.has_offset_index() {
-                for Chunk { description, .. } in &mut chunks {
-                    (description.offset_index, description.column_index) = (None, None);
-                }
-            }
+            let Some(chunks) = chunks else { continue };
             let file = match &mut new {
                 Some(file) => file,
                 None => {
@@ -60,7 +46,7 @@ impl EditedFile {
                         target.clone(),
                         Kind::Data,
                         partition,
-                        &plan.schema,
+                        plan.schema.clone(),
                     )?)
                 }
             };
@@ -72,34 +58,20 @@ impl EditedFile {
         }
     }
 
-    fn plan(&self) -> Result<Plan> {
+    fn plan(&self) -> Result<Splice> {
         let (target, updates) = (&self.applier.target, &self.applier.updates);
-        let stored_types: Vec<_> =
-            target.stored.iter().map(|&column| self.source.stored_type(column)).collect();
-        let fields = target.file_fields().into_iter().zip(&target.stored).zip(&stored_types).map(
-            |((field, &column), stored)| {
-                // A required column has no levels in its pages, so its chunks can be copied only if it stays required.
-                let gains_nulls =
-                    updates.slot(column).is_some_and(|slot| updates.assigned[slot].has_nulls);
-                field.with_nullable(
-                    gains_nulls
-                        || stored.is_none_or(|ty| {
-                            ty.get_basic_info().repetition() != Repetition::REQUIRED
-                        }),
-                )
-            },
-        );
-        let schema = FileSchema::new(fields.collect())?;
-        let types = stored_types.iter().zip(schema.parquet.root_schema().get_fields());
-        let copyable = types
-            .map(|(stored, new)| stored.is_some_and(|stored| same_layout(stored, new)))
-            .collect();
-        Ok(Plan { schema, copyable })
+        let reader = &self.source.reader;
+        let fields = target.stored.iter().map(|&column| {
+            let gains_nulls =
+                updates.slot(column).is_some_and(|slot| updates.assigned[slot].has_nulls);
+            self.source.fields[column].filter(|&field| !(gains_nulls && reader.is_required(field)))
+        });
+        Splice::new(target, reader, &fields.collect::<Vec<_>>())
     }
 
     async fn rewrite_group(
         self: Arc<Self>,
-        plan: Arc<Plan>,
+        plan: Arc<Splice>,
         place: GroupPlace,
     ) -> Result<Option<Vec<Chunk>>> {
         let mut gone =
@@ -130,12 +102,10 @@ impl EditedGroup {
     fn chunks(&self, position: usize) -> Result<Vec<Chunk>> {
         let (column, schema) = (self.file.applier.target.stored[position], &self.plan.schema);
         if self.kept.is_none()
-            && self.plan.copyable[position]
+            && let Some(field) = self.plan.copyable[position]
             && !self.file.changes(column, &self.stored, &self.updates, &self.place)?
         {
-            return self
-                .stored
-                .copy(column, &schema.parquet.columns()[schema.leaves[position].clone()]);
+            return self.plan.copy(&self.stored.chunks, field, position);
         }
         let (columns, slot, mut next) = ([column], self.file.applier.updates.slot(column), 0);
         let edited = self.stored.read(&columns, None)?.map(|batch| {
@@ -168,46 +138,5 @@ impl EditedGroup {
             }
             None => Ok(values),
         }
-    }
-}
-
-/// Whether pages written for one type mean the same under the other.
-fn same_layout(stored: &Type, new: &Type) -> bool {
-    let annotation = |ty: &Type| match ty.get_basic_info().converted_type() {
-        ConvertedType::INT_32 | ConvertedType::INT_64 | ConvertedType::MAP_KEY_VALUE => {
-            ConvertedType::NONE
-        }
-        other => other,
-    };
-    let repetition = new.get_basic_info().repetition();
-    if stored.get_basic_info().repetition() != repetition || annotation(stored) != annotation(new) {
-        return false;
-    }
-    match (stored, new) {
-        (Type::GroupType { fields: stored, .. }, Type::GroupType { fields, .. }) => {
-            // Writers differ in what they call the parts of lists and maps. Only a struct's names matter.
-            let is_struct =
-                annotation(new) == ConvertedType::NONE && repetition != Repetition::REPEATED;
-            let same = |(stored, new): (&Arc<Type>, &Arc<Type>)| {
-                (!is_struct || stored.name() == new.name()) && same_layout(stored, new)
-            };
-            stored.len() == fields.len() && stored.iter().zip(fields).all(same)
-        }
-        (
-            Type::PrimitiveType { physical_type, type_length, scale, .. },
-            Type::PrimitiveType {
-                physical_type: new_type,
-                type_length: new_length,
-                scale: new_scale,
-                ..
-            },
-        ) => {
-            let is_fixed = *new_type == parquet::basic::Type::FIXED_LEN_BYTE_ARRAY;
-            let is_decimal = annotation(new) == ConvertedType::DECIMAL;
-            physical_type == new_type
-                && (!is_fixed || type_length == new_length)
-                && (!is_decimal || scale == new_scale)
-        }
-        _ => false,
     }
 }

@@ -12,6 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::statistics::Indexed;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::store::parquet::Provenance;
 use crate::store::{Snapshot, StagedFiles, properties};
 
 pub const MIB: usize = 1 << 20;
@@ -33,6 +34,7 @@ pub struct Target {
     pub group_rows: usize,
     pub group_bytes: usize,
     pub memory: Arc<Memory>,
+    pub provenance: Option<Arc<Provenance>>,
     threads: usize,
     /// Kibibytes that the row groups being worked on may still take.
     room: Arc<Semaphore>,
@@ -77,11 +79,12 @@ impl Target {
             indexed: Indexed::new(&snapshot, &stored),
             file_bytes: file_size(&snapshot) as usize,
             group_rows: properties::number(&snapshot.definition().properties, ROW_GROUP_ROWS)
-                .unwrap_or(1 << 19)
+                .unwrap_or(1 << 20)
                 .max(1),
             group_bytes: (32 * MIB).max(stored.len() * MIB / 8).min(budget / 2),
             memory: Arc::new(Memory { reservation, budget }),
             room: Arc::new(Semaphore::new(budget / 1024)),
+            provenance: context.session_config().get_extension(),
             threads,
             stored,
             snapshot,

@@ -67,7 +67,7 @@ impl Join {
             Some(portions) => portions,
             None => {
                 let bytes = SMALLEST_PORTION.max(self.stored_rows * PORTION_BYTES_PER_STORED_ROW);
-                let bytes = bytes.min(engine.memory_limit() as usize / 10);
+                let bytes = bytes.min(engine.memory_limit() as usize / 16);
                 self.portions.insert(Portions::new(engine.partitions(&self.source).await?, bytes))
             }
         };

@@ -126,6 +126,16 @@ impl Search {
         engine.partitions(&select(found, values, planner)?).await.map(Some)
     }
 
+    /// Reads the source of the next round. A join leaves cores idle while it builds its hash table.
+    pub async fn read_ahead(&mut self) -> Result<()> {
+        if let Input::Join(join) = &mut self.input
+            && let Some(portions) = &mut join.portions
+        {
+            portions.read_ahead().await?;
+        }
+        Ok(())
+    }
+
     /// The condition of a plain deletion as filters on files, if partition values alone settle it.
     pub fn partition_filters(&self, table: &TableScan) -> Option<Vec<Expr>> {
         let (Input::Where(condition), [Branch::Delete]) = (&self.input, &self.routes.branches[..])

@@ -23,19 +23,32 @@ pub struct Portions {
     /// Those that have not ended. The lock only makes a plan `Sync`.
     streams: Mutex<Vec<SendableRecordBatchStream>>,
     bytes: usize,
+    /// A portion that has been read before its turn.
+    ahead: Option<Runs>,
 }
+
+/// Some rows, as a run of neighbours from each stream.
+type Runs = Vec<Vec<RecordBatch>>;
 
 impl Portions {
     pub fn new(streams: Vec<SendableRecordBatchStream>, bytes: usize) -> Self {
-        Self { streams: Mutex::new(streams), bytes }
+        Self { streams: Mutex::new(streams), bytes, ahead: None }
     }
 
     pub fn is_done(&self) -> bool {
         self.streams.lock().is_empty()
     }
 
-    /// The next rows, as a run of neighbours from each stream. There are no runs at the end.
-    pub async fn next(&mut self) -> Result<Vec<Vec<RecordBatch>>> {
+    pub async fn read_ahead(&mut self) -> Result<()> {
+        self.ahead = Some(self.next().await?);
+        Ok(())
+    }
+
+    /// The next rows. There are no runs at the end.
+    pub async fn next(&mut self) -> Result<Runs> {
+        if let Some(runs) = self.ahead.take() {
+            return Ok(runs);
+        }
         let (size, is_full) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
         let mut tasks = JoinSet::new();
         let streams = take(&mut *self.streams.lock());

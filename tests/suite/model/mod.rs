@@ -6,8 +6,6 @@ mod statistics;
 mod steps;
 mod values;
 
-use std::env;
-
 use arrow::array::AsArray;
 use itertools::Itertools;
 use rand::prelude::*;
@@ -16,14 +14,13 @@ use writ::{Options, Outcome, Reply, Session};
 
 use self::steps::{CHECKED_BELOW, Step, Traits};
 use self::values::{COLUMNS, Row, Value};
-use crate::support::Project;
+use crate::support::{Project, amount};
 
 const STEPS_PER_TABLE: u64 = 25;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn random_statements_agree_with_the_model() {
-    let number = |name, default: u64| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, steps) = (number("WRIT_MODEL_SEED", 0), number("WRIT_MODEL_STEPS", 100));
+    let (first, steps) = (amount("WRIT_MODEL_SEED", 0), amount("WRIT_MODEL_STEPS", 100));
     for seed in first..first + steps.div_ceil(STEPS_PER_TABLE) {
         Trial::new(seed).run().await;
     }

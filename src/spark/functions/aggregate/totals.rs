@@ -87,7 +87,7 @@ impl Fold for Approximate {
         Float64
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&self, state: &mut [f64; 2], row: Row) {
         if let Some(x) = row.arg(0).present() {
             self.merge(state, &[x.double(), 1.0]);
@@ -170,7 +170,7 @@ impl Fold for Exact {
         self.ty.clone()
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&self, total: &mut Total, row: Row) {
         if let Some(x) = row.arg(0).present() {
             self.merge(total, &Total { sum: x.decimal().unscaled, count: 1, overflowed: false });

@@ -20,13 +20,15 @@ use arrow::datatypes::{Field, Schema};
 use datafusion::common::runtime::SpawnedTask;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::column::writer::ColumnCloseResult;
-use parquet::schema::types::SchemaDescriptor;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 
 pub use self::bounds::{Bound, Bounds};
+pub use self::pages::Summary;
 use self::pages::{ChunkEncoder, PAGE_BYTES};
+use self::values::Values;
 use super::arrays::{BATCH_ROWS, byte_size};
-use super::windows::Windows;
 use crate::diagnostic::Result;
+use crate::store::parquet::{Windows, leaves_by_field};
 
 /// One leaf column of one row group, newly encoded or as another file holds it.
 pub struct Chunk {
@@ -34,18 +36,47 @@ pub struct Chunk {
     pub description: ColumnCloseResult,
 }
 
+impl Chunk {
+    /// The same chunk, with the statistics of the values that were seen in it.
+    pub fn described_by(mut self, summary: &Summary) -> Result<Self> {
+        let metadata = self.description.metadata;
+        let statistics = summary.to_statistics(metadata.column_descr());
+        self.description.metadata = metadata.into_builder().set_statistics(statistics).build()?;
+        Ok(self)
+    }
+}
+
 /// The columns of a Parquet file.
+#[derive(PartialEq)]
 pub struct FileSchema {
     pub parquet: SchemaDescriptor,
     /// The leaves of each top-level column.
-    pub leaves: Vec<Range<usize>>,
+    leaves: Vec<Range<usize>>,
+    /// A file has a page index for every chunk or for none.
+    pub has_page_index: bool,
 }
 
 impl FileSchema {
     pub fn new(fields: Vec<Field>) -> Result<Self> {
         let parquet =
             ArrowSchemaConverter::new().with_coerce_types(true).convert(&Schema::new(fields))?;
-        Ok(Self { leaves: leaves_by_column(&parquet), parquet })
+        Ok(Self { leaves: leaves_by_field(&parquet), parquet, has_page_index: true })
+    }
+
+    /// The leaves of one top-level column.
+    pub fn descriptors(&self, column: usize) -> &[ColumnDescPtr] {
+        &self.parquet.columns()[self.leaves[column].clone()]
+    }
+
+    /// Adds some values of one top-level column to the summaries of its leaves.
+    pub fn summarize(&self, column: usize, array: &ArrayRef, leaves: &mut [Summary]) -> Result<()> {
+        let shredded = levels::shred(array, &self.parquet.root_schema().get_fields()[column])?;
+        for ((summary, leaf), descriptor) in
+            leaves.iter_mut().zip(shredded).zip(self.descriptors(column))
+        {
+            summary.include(array.len(), &leaf, &Values::new(&leaf.values, descriptor)?);
+        }
+        Ok(())
     }
 
     /// Encodes one top-level column of a row group. The arrays match it by position, not by name.
@@ -55,10 +86,8 @@ impl FileSchema {
         arrays: impl Iterator<Item = Result<ArrayRef>>,
     ) -> Result<Vec<Chunk>> {
         let ty = &self.parquet.root_schema().get_fields()[column];
-        let mut encoders: Vec<_> = self.leaves[column]
-            .clone()
-            .map(|leaf| ChunkEncoder::new(self.parquet.column(leaf)))
-            .collect();
+        let mut encoders: Vec<_> =
+            self.descriptors(column).iter().cloned().map(ChunkEncoder::new).collect();
         for array in arrays {
             for slice in page_sized(&array?) {
                 for (encoder, leaf) in encoders.iter_mut().zip(levels::shred(&slice, ty)?) {
@@ -68,15 +97,6 @@ impl FileSchema {
         }
         encoders.into_iter().map(ChunkEncoder::finish).collect()
     }
-}
-
-pub fn leaves_by_column(schema: &SchemaDescriptor) -> Vec<Range<usize>> {
-    let columns: Vec<_> =
-        (0..schema.num_columns()).map(|leaf| schema.get_column_root_idx(leaf)).collect();
-    let start = |column| columns.partition_point(|&other| other < column);
-    (0..schema.root_schema().get_fields().len())
-        .map(|column| start(column)..start(column + 1))
-        .collect()
 }
 
 fn page_sized(array: &ArrayRef) -> impl Iterator<Item = ArrayRef> {

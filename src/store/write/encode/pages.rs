@@ -11,8 +11,9 @@ use parquet::file::metadata::{
     ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats,
 };
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::bounds::Bounds;
 use super::dictionary::Dictionary;
@@ -20,7 +21,7 @@ use super::levels::Leaf;
 use super::values::Values;
 use super::{Chunk, hybrid};
 use crate::diagnostic::Result;
-use crate::store::write::windows::Windows;
+use crate::store::parquet::Windows;
 
 pub const PAGE_BYTES: usize = 1 << 20;
 const PAGE_ROWS: usize = 20_000;
@@ -49,11 +50,24 @@ enum Coding {
     Plain,
 }
 
-#[derive(Default)]
-struct Summary {
+/// What is known of the values of a page or a chunk.
+#[derive(Clone, Default)]
+pub struct Summary {
     rows: usize,
     nulls: usize,
     bounds: Bounds,
+}
+
+impl Summary {
+    pub(super) fn include(&mut self, rows: usize, leaf: &Leaf, values: &Values) {
+        self.rows += rows;
+        self.nulls += leaf.levels.definition.len() - leaf.values.len();
+        self.bounds.widen(values.bounds());
+    }
+
+    pub(super) fn to_statistics(&self, column: &ColumnDescriptor) -> Statistics {
+        self.bounds.to_statistics(column, self.nulls as u64)
+    }
 }
 
 impl ChunkEncoder {
@@ -84,9 +98,7 @@ impl ChunkEncoder {
         }
         self.definition.extend_from_slice(&leaf.levels.definition);
         self.repetition.extend_from_slice(&leaf.levels.repetition);
-        self.summary.rows += rows;
-        self.summary.nulls += leaf.levels.definition.len() - leaf.values.len();
-        self.summary.bounds.widen(values.bounds());
+        self.summary.include(rows, leaf, &values);
         if self.summary.rows >= PAGE_ROWS || self.plain.len() + self.definition.len() >= PAGE_BYTES
         {
             self.end_page()?;
@@ -192,7 +204,7 @@ impl ChunkEncoder {
             )
             .set_dictionary_page_offset((first_data_page > 0).then_some(0))
             .set_data_page_offset(data.first().map_or(0, |page| page.offset as i64))
-            .set_statistics(whole.bounds.to_statistics(&self.column, whole.nulls as u64))
+            .set_statistics(whole.to_statistics(&self.column))
             .build()?;
         let description = ColumnCloseResult {
             bytes_written: bytes.len() as u64,
@@ -221,7 +233,7 @@ fn column_index(column: &ColumnDescPtr, pages: &[Summary]) -> Result<ColumnIndex
     let mut index = ColumnIndexBuilder::new(column.physical_type());
     index.set_boundary_order(BoundaryOrder::UNORDERED);
     for page in pages {
-        let statistics = page.bounds.to_statistics(column, page.nulls as u64);
+        let statistics = page.to_statistics(column);
         let [min, max] =
             [statistics.min_bytes_opt(), statistics.max_bytes_opt()].map(Option::unwrap_or_default);
         index.append(page.bounds == Bounds::Empty, min.to_vec(), max.to_vec(), page.nulls as i64);

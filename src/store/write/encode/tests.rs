@@ -13,7 +13,7 @@ use parquet::file::writer::SerializedFileWriter;
 use rand::prelude::*;
 
 use super::*;
-use crate::store::layout::reader_metadata;
+use crate::store::parquet::reader_metadata;
 use crate::store::write::arrays::differences;
 use crate::store::write::tests::random::{TYPES, random_array};
 use crate::syntax::parse_type;

@@ -156,7 +156,8 @@ async fn foreign_table() -> Fixture {
 /// For each row group, the columns that still have the foreign file's bytes.
 async fn copied_chunks(table: &Fixture) -> Vec<String> {
     let snapshot = table.snapshot().await;
-    let footer = snapshot.footer(&snapshot.files()[0]).await.unwrap();
+    let file = snapshot.open(&snapshot.files()[0], Default::default()).await.unwrap();
+    let footer = file.footer.metadata();
     let copied = footer.row_groups().iter().map(|group| {
         assert!(group.columns().iter().all(|chunk| chunk.column_type() != Physical::INT96));
         let chunks =

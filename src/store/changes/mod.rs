@@ -3,6 +3,8 @@
 //! A commit with change files is read from those alone. Any other is worked out from the files that
 //! it added and removed, and from how their deletion vectors differ.
 
+mod range;
+
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -14,12 +16,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use foldhash::HashMap;
 use futures::TryStreamExt;
 
-use super::history::Timeline;
+use self::range::Range;
 use super::layout::CHANGE_COLUMNS;
 use super::log::Actions;
-use super::scan::{FileScan, Filter, Output, Reader, ScanExec};
+use super::scan::{FileScan, Filter, Output, Reader};
 use super::schema::Shape;
-use super::{Bound, DataFile, Layout, Snapshot, Table, properties};
+use super::{Bound, DataFile, Layout, Snapshot, Table, Transaction, properties};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::types;
 
@@ -36,22 +38,19 @@ type ChangedFile = (DataFile, Option<&'static str>, Option<DataFile>);
 
 impl Table {
     /// The changes of the versions `from` to `to`, both included. `None` is the latest.
-    pub async fn changes(&self, from: Bound, to: Option<Bound>) -> Result<Arc<ChangeFeed>> {
-        let timeline = self.timeline().await?;
-        let (first, last) = versions(&timeline, from, to).await?;
-        let table = timeline.latest.clone();
-        let mut shape = self.at_version(first).await?.shape.clone();
-        let mut before = match first
-            .checked_sub(1)
-            .filter(|before| Some(*before) >= timeline.listing.earliest())
-        {
-            Some(before) => self.rebuild(&timeline.listing, before).await?.shape.clone(),
-            None => shape.clone(),
-        };
+    /// `uncommitted` are taken for the table's last versions, as a dry run needs.
+    pub async fn changes(
+        &self,
+        from: Bound,
+        to: Option<Bound>,
+        uncommitted: &[(u64, Transaction)],
+    ) -> Result<Arc<ChangeFeed>> {
+        let range = Range::new(self, from, to, uncommitted).await?;
+        let table = range.latest()?;
+        let (mut before, mut shape) = range.first_shapes().await?;
         let mut files = Vec::new();
-        let mut commits = self.log.read_range(first..=last);
-        while let Some(commit) = commits.try_next().await? {
-            let (version, mut actions) = (commit.stamp.version, commit.actions);
+        let mut commits = range.commits();
+        while let Some((version, time, mut actions)) = commits.try_next().await? {
             if actions.protocol.is_some() || actions.metadata.is_some() {
                 let protocol = actions.protocol.take().unwrap_or_else(|| shape.protocol.clone());
                 shape = Arc::new(Shape::new(
@@ -60,10 +59,7 @@ impl Table {
                 )?);
             }
             check_version(version, &actions, &before, &shape, table.layout())?;
-            let time = ScalarValue::TimestampMicrosecond(
-                Some(timeline.time_of(version, commit.stamp.time)),
-                Some("UTC".into()),
-            );
+            let time = ScalarValue::TimestampMicrosecond(Some(time), Some("UTC".into()));
             for (file, kind, only_deleted_in) in self.changed_files(actions)? {
                 let kind = kind.map(|kind| ScalarValue::Utf8View(Some(kind.into())));
                 let change = vec![kind, Some((version as i64).into()), Some(time.clone())];
@@ -113,33 +109,6 @@ impl Table {
         files.extend(inserted.map(|file| (file.clone(), Some("insert"), None)));
         Ok(files)
     }
-}
-
-async fn versions(timeline: &Timeline, from: Bound, to: Option<Bound>) -> Result<(u64, u64)> {
-    let latest = timeline.latest.version().unwrap_or(0);
-    let first = match from {
-        Bound::Version(version) => version,
-        Bound::Time(time) => timeline.at_or_after(time).await?,
-    };
-    let last = match to {
-        None => latest,
-        Some(Bound::Version(version)) => version,
-        Some(Bound::Time(time)) => timeline.at_or_before(time).await?,
-    };
-    if first.max(last) > latest {
-        return Err(Diagnostic::error(
-            Code::Version,
-            format!("the table has no version {}", first.max(last)),
-        )
-        .help(format!("its latest version is {latest}")));
-    }
-    if first > last {
-        return Err(Diagnostic::error(
-            Code::Version,
-            format!("the changes would start at version {first} and end before it, at {last}"),
-        ));
-    }
-    Ok((first, last))
 }
 
 /// Refuses a version whose changes were not recorded, or cannot be given in today's columns.
@@ -211,6 +180,6 @@ impl TableProvider for ChangeFeed {
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         let filter = Arc::new(Filter::new(self.table.layout(), &[])?);
         let reader = Reader::new(&self.table, &self.schema, projection, Output::Change, filter)?;
-        Ok(Arc::new(ScanExec::new(reader, self.files.clone(), state.config().target_partitions())))
+        Ok(reader.over(self.files.clone(), state.config().target_partitions()))
     }
 }
