@@ -212,6 +212,11 @@ impl WriterCall {
     pub fn name(&self) -> &'static str {
         self.action.call().name()
     }
+
+    /// Whether it is the contract that asks for the requirements, and not the statement.
+    pub fn has_requirements_of_contract(&self) -> bool {
+        self.pending.is_some()
+    }
 }
 
 impl Action {

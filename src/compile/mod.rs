@@ -97,7 +97,8 @@ pub async fn screen(
     screen_form(write, target, policy, describe).await?;
     let Some(contract) = target.contract else { return Ok(()) };
     let as_declared = Target { table: None, ..*target };
-    forms::foresee(&mut Draft::new(&as_declared, policy, describe)?, contract, write)
+    let mut draft = Draft::new(&as_declared, policy, describe)?;
+    forms::foresee(&mut draft, contract, target.live(), write).await
 }
 
 /// The call that a statement stands for, or the rule that refuses it.

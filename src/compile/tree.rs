@@ -1,7 +1,8 @@
 //! Building and searching expression trees.
 
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, CastKind, DataType, Expr, Ident, ObjectName, Value,
+    AccessExpr, BinaryOperator, CastKind, DataType, Expr, FunctionArg, FunctionArgExpr,
+    FunctionArguments, Ident, ObjectName, Value,
 };
 
 use crate::contract::{references, replace_references};
@@ -121,6 +122,18 @@ pub fn substitute(expr: &Expr, of: impl Fn(&str) -> Option<Expr>) -> Expr {
         Some(path[1..].iter().fold(value, |value, name| field(value, &name.value)))
     });
     expr
+}
+
+/// The lower-case name and the arguments of a call, if all of those are plain expressions.
+pub fn call(expr: &Expr) -> Option<(String, Vec<&Expr>)> {
+    let Expr::Function(function) = expr else { return None };
+    let FunctionArguments::List(list) = &function.args else { return None };
+    let arguments = list.args.iter().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
+        _ => None,
+    });
+    let name = Name::from(&function.name).parts.join(".").to_lowercase();
+    Some((name, arguments.collect::<Option<_>>()?))
 }
 
 /// The lower-case names of the functions that an expression calls.

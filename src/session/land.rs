@@ -132,6 +132,7 @@ fn outcome(writable: &Writable, change: &Change) -> Outcome {
         files_added,
         files_removed,
         bytes_written: bytes_added,
+        created: change.operation.starts_with("CREATE") && writable.as_target().live().is_none(),
         ..Outcome::default()
     }
 }

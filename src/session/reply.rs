@@ -57,6 +57,9 @@ pub struct Outcome {
     /// What the statement warned of.
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,
+    /// The statement is a `CREATE TABLE` that found no table.
+    #[serde(skip)]
+    pub(super) created: bool,
 }
 
 /// `silver.shop.sales: deleted 2,807 rows, version 3`.
@@ -97,6 +100,7 @@ impl Outcome {
             return done;
         }
         match self.call.as_str() {
+            _ if self.created => "created".into(),
             "update" => "updated 0 rows".into(),
             "delete" => "deleted 0 rows".into(),
             "append" | "upsert" | "overwrite" | "overwrite_partition" => "wrote 0 rows".into(),

@@ -207,13 +207,21 @@ impl Screen<'_> {
         }
         privacy.note(target.contract.as_deref(), None)?;
         let (name, policy) = (target.to_string(), self.policy(&target));
-        // The refusal's help depends on whether the table is there.
-        let table = match target.contract.is_none() && !policy.ungoverned {
-            true => self.session.tables.pin(&target.location).await?.transaction.snapshot().ok(),
-            false => None,
-        };
+        let blank = blank::target(&name, &target);
+        let table =
+            match compile::screen(write, &blank, &policy, &mut self.resolver.planner()).await {
+                // A server's table may fill the column by itself, and only the statement asks for it.
+                Err(error) if error.code == Code::NotNull && self.session.server.is_some() => {
+                    return Ok(());
+                }
+                // So may a stored table, and the help for one with no contract depends on whether it is there.
+                Err(error) if matches!(error.code, Code::NotNull | Code::NoContract) => {
+                    self.session.tables.pin(&target.location).await?.transaction.snapshot().ok()
+                }
+                screened => return screened,
+            };
         let table = table.as_ref().map(|table| table.definition());
-        let known = compile::Target { table, ..blank::target(&name, &target) };
+        let known = Target { table, ..blank };
         let screened = compile::screen(write, &known, &policy, &mut self.resolver.planner()).await;
         screened.map_err(|error| match table {
             None => self.resolver.catalog.with_nearest_name(error, &target),

@@ -16,6 +16,7 @@ mod convert;
 mod find;
 mod keys;
 mod limits;
+mod masked;
 mod matches;
 mod plan;
 mod rows;
@@ -30,6 +31,7 @@ use std::sync::atomic::AtomicU64;
 
 pub use self::convert::witness;
 pub use self::limits::check_limits;
+pub use self::masked::refuse_masked_columns;
 pub use self::plan::plan;
 pub use self::samples::Samples;
 use crate::diagnostic::Diagnostic;

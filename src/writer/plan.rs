@@ -4,11 +4,13 @@ use itertools::Itertools;
 
 use super::find::{Binder, Search};
 use super::keys::{Kind, UniqueKey};
+use super::masked::{implied_reads, refuse_masked_columns, refuse_masked_reads};
 use super::rules::Rule;
 use crate::compile::{Action, Replaced, Reshape, WriterCall};
-use crate::diagnostic::{Code, Diagnostic, Result, listed};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::query::{ColumnMask, Planner};
 use crate::store::Transaction;
+use crate::syntax::parse_name;
 use crate::types::same_name;
 
 pub struct WritePlan<'c> {
@@ -61,6 +63,11 @@ pub async fn plan<'c>(
         Binder { planner, call, transaction: &defined, rules: &rules, masks, masked: true };
     let mut searches = searches(&mut binder).await?;
     refuse_masked_reads(&searches, binder.planner)?;
+    if !masks.is_empty() {
+        let read = implied_reads(call, &searches, &requirements)?;
+        let name = parse_name(&call.table)?;
+        refuse_masked_columns(binder.planner, name, table.clone(), masks, &read).await?;
+    }
     let (copies, warnings) = unmasked_copies(&searches, call, masks);
     if !masks.is_empty() {
         binder.masked = false;
@@ -121,27 +128,6 @@ async fn searches(binder: &mut Binder<'_, '_>) -> Result<Vec<Search>> {
         searches.push(binder.load(load).await?);
     }
     Ok(searches)
-}
-
-fn refuse_masked_reads(searches: &[Search], planner: &mut Planner<'_>) -> Result<()> {
-    if !planner.touches_masks() {
-        return Ok(());
-    }
-    for search in searches {
-        let read = planner.masked_reads(&search.scope, Some(&search.expressions))?;
-        if let Some(first) = read.first() {
-            let columns = read.iter().filter(|masked| masked.table == first.table);
-            let message = format!(
-                "this write reads {} of {}, which a mask hides from you",
-                listed(columns.map(|masked| &masked.column).unique()),
-                first.table
-            );
-            return Err(Diagnostic::error(Code::Mask, message).help(
-                "it would store or act on masked values: leave the column out, or run as someone who may see it",
-            ));
-        }
-    }
-    Ok(())
 }
 
 /// The columns with no mask that get the values of one that has, and a warning for each.

@@ -5,21 +5,19 @@ mod alter_columns;
 mod assign;
 mod clauses;
 mod create;
+mod foresee;
 mod grant;
 mod insert;
 mod merge;
 mod upsert;
 
 pub use assign::assigned_path;
-use sqlparser::ast::Ident;
+pub use foresee::foresee;
 
 use super::{Action, Draft, PartitionOverwrite, difference, rules};
-use crate::contract::{Call, Contract};
+use crate::contract::Call;
 use crate::diagnostic::Result;
-use crate::syntax::{
-    Assignment, CopyInto, Delete, Insert, InsertColumns, InsertMode, MergeAction, Upsert, Write,
-    WriteKind,
-};
+use crate::syntax::{Delete, InsertMode, Write, WriteKind};
 
 pub async fn action(draft: &mut Draft<'_>, write: &Write) -> Result<Action> {
     let changes_rows = call_of(write, None) != Call::ApplyMetadata;
@@ -46,41 +44,6 @@ pub async fn action(draft: &mut Draft<'_>, write: &Write) -> Result<Action> {
         WriteKind::Grant(grant) => metadata(grant::grant(draft, grant)),
         WriteKind::Revoke(grant) => metadata(grant::revoke(draft, grant)),
         WriteKind::ApplyContract => metadata(difference::apply(draft)),
-    }
-}
-
-/// Refuses what [`action`] is sure to, where the contract and the statement's own lists tell.
-pub fn foresee(draft: &mut Draft, contract: &Contract, write: &Write) -> Result<()> {
-    let assigned = |draft: &Draft, assignments: &[Assignment], alias: &Option<Ident>| {
-        let qualifier = draft.target.qualifier(alias.as_ref());
-        let is_column = |name: &str| contract.column(name).is_some();
-        let paths = assignments.iter().map(|set| assigned_path(&set.target, &qualifier, is_column));
-        paths.filter_map(<[Ident]>::first).try_for_each(|name| draft.find(name).map(drop))
-    };
-    match &write.kind {
-        WriteKind::Upsert(upsert) if upsert.keys.is_empty() && contract.primary_key.is_empty() => {
-            Err(upsert::needs_key(draft.target.name))
-        }
-        // The table may have more columns than its contract declares.
-        _ if contract.merge_schema => Ok(()),
-        WriteKind::Create(create) => create::agree(draft, contract, create),
-        WriteKind::Insert(Insert { columns: InsertColumns::Listed(columns), .. })
-        | WriteKind::CopyInto(CopyInto { columns, .. }) => draft.find_each(columns).map(drop),
-        WriteKind::Upsert(Upsert { keys, update, insert_only, query: _ }) => {
-            [keys, update, insert_only]
-                .iter()
-                .try_for_each(|names| draft.find_each(names).map(drop))
-        }
-        WriteKind::Update(update) => assigned(draft, &update.assignments, &update.alias),
-        WriteKind::Merge(merge) => {
-            merge.clauses.iter().try_for_each(|clause| match &clause.action {
-                MergeAction::Update(sets) | MergeAction::Insert(sets) => {
-                    assigned(draft, sets, &merge.alias)
-                }
-                _ => Ok(()),
-            })
-        }
-        _ => Ok(()),
     }
 }
 

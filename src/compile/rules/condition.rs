@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use futures::future::BoxFuture;
-use sqlparser::ast::{BinaryOperator, Expr, Spanned, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, Expr, Spanned, UnaryOperator, Value};
 
 use crate::compile::{Describe, Target, declared, tree};
 use crate::contract::references;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::syntax::{Delete, Update, Write, WriteKind};
+use crate::syntax::{Delete, Update, Write, WriteKind, to_sql};
 use crate::types::Field;
 
 pub async fn screen(write: &Write, target: &Target<'_>, describe: &mut dyn Describe) -> Result<()> {
@@ -58,6 +58,9 @@ struct Prover<'a> {
 impl Prover<'_> {
     fn is_always<'a>(&'a mut self, condition: &'a Expr, value: bool) -> BoxFuture<'a, bool> {
         Box::pin(async move {
+            if let Some(plain) = with_operators(condition) {
+                return self.is_always(&plain, value).await;
+            }
             match tree::without_parentheses(condition) {
                 Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
                     self.is_always(expr, !value).await
@@ -88,21 +91,66 @@ impl Prover<'_> {
         })
     }
 
-    /// Looks into `IS TRUE` and its kin, and at the results of a `CASE`.
+    /// Looks into `IS TRUE`, `IN`, `BETWEEN`, and whatever chooses among conditions.
     async fn follows_from_parts(&mut self, leaf: &Expr, value: bool) -> bool {
+        use BinaryOperator::{Eq, GtEq, LtEq};
         match leaf {
             Expr::IsTrue(part) | Expr::IsNotFalse(part) => self.is_always(part, value).await,
             Expr::IsFalse(part) | Expr::IsNotTrue(part) => self.is_always(part, !value).await,
-            Expr::Case { conditions, else_result: Some(otherwise), .. } => {
-                for when in conditions {
-                    if !self.is_always(&when.result, value).await {
-                        return false;
-                    }
-                }
-                self.is_always(otherwise, value).await
+            Expr::InList { expr, list, negated } if value != *negated => {
+                let sought = self.normalized(expr);
+                let is_listed = list.iter().any(|item| self.normalized(item) == sought);
+                is_listed
+                    && self.is_always(&tree::binary(*expr.clone(), Eq, *expr.clone()), true).await
             }
-            _ => false,
+            Expr::Between { expr, negated, low, high } => {
+                let bounds = [(GtEq, low), (LtEq, high)]
+                    .map(|(op, bound)| tree::binary(*expr.clone(), op, *bound.clone()));
+                self.is_always(&tree::all(bounds), value != *negated).await
+            }
+            Expr::Case { operand, conditions, else_result, .. } => {
+                let branches: Vec<_> = conditions
+                    .iter()
+                    .map(|when| (operand.is_none().then_some(&when.condition), &when.result))
+                    .collect();
+                self.always_chooses(&branches, else_result.as_deref(), value).await
+            }
+            _ => {
+                let Some((function, arguments)) = tree::call(leaf) else { return false };
+                match (function.as_str(), arguments.as_slice()) {
+                    ("if" | "iff", &[test, then, otherwise]) => {
+                        self.always_chooses(&[(Some(test), then)], Some(otherwise), value).await
+                    }
+                    ("nvl2", &[_, ref results @ .., last])
+                    | ("coalesce" | "nvl" | "ifnull", &[ref results @ .., last]) => {
+                        let branches: Vec<_> = results.iter().map(|&then| (None, then)).collect();
+                        self.always_chooses(&branches, Some(last), value).await
+                    }
+                    _ => false,
+                }
+            }
         }
+    }
+
+    /// Whether each result that can be reached has this value. A branch has its test, if that is a condition.
+    async fn always_chooses(
+        &mut self,
+        branches: &[(Option<&Expr>, &Expr)],
+        otherwise: Option<&Expr>,
+        value: bool,
+    ) -> bool {
+        for &(test, result) in branches {
+            if !self.is_always(result, value).await {
+                return false;
+            }
+            if let Some(test) = test
+                && self.is_always(test, true).await
+            {
+                return true;
+            }
+        }
+        let Some(otherwise) = otherwise else { return false };
+        self.is_always(otherwise, value).await
     }
 
     /// The value of `x = x` and its kin.
@@ -127,7 +175,10 @@ impl Prover<'_> {
     /// A condition in one spelling for itself and its negation, and which of the two it is.
     fn claim(&self, condition: &Expr) -> (Expr, bool) {
         use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq, Spaceship};
-        let (mut claim, asserted) = match tree::without_parentheses(condition).clone() {
+        if let Some(plain) = with_operators(condition) {
+            return self.claim(&plain);
+        }
+        let (claim, asserted) = match tree::without_parentheses(condition).clone() {
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
                 let (claim, asserted) = self.claim(&expr);
                 return (claim, !asserted);
@@ -151,10 +202,45 @@ impl Prover<'_> {
                 (other, !is_negated)
             }
         };
-        tree::edit_references(&mut claim, |path| {
+        let mut claim = self.normalized(&claim);
+        if let Expr::BinaryOp { left, op: Eq | Spaceship, right } = &mut claim
+            && to_sql(&**left) > to_sql(&**right)
+        {
+            std::mem::swap(left, right);
+        }
+        (claim, asserted)
+    }
+
+    /// An expression with its columns unqualified and in lower case.
+    fn normalized(&self, expr: &Expr) -> Expr {
+        let mut expr = tree::without_parentheses(expr).clone();
+        tree::edit_references(&mut expr, |path| {
             let bare = tree::unqualified(path, &self.qualifier).unwrap_or(path);
             *path = bare.iter().map(|part| tree::ident(&part.value.to_lowercase())).collect();
         });
-        (claim, asserted)
+        expr
+    }
+}
+
+/// The plain form of `p = true`, `isnull(x)` and their kin.
+fn with_operators(condition: &Expr) -> Option<Expr> {
+    use BinaryOperator::{Eq, NotEq, Spaceship};
+    let condition = tree::without_parentheses(condition);
+    if let Expr::BinaryOp { left, op: op @ (Eq | NotEq), right } = condition {
+        return [(left, right), (right, left)].into_iter().find_map(|(part, other)| {
+            let Expr::Value(literal) = &**other else { return None };
+            let Value::Boolean(truth) = literal.value else { return None };
+            Some(match truth == (*op == Eq) {
+                true => *part.clone(),
+                false => Expr::UnaryOp { op: UnaryOperator::Not, expr: part.clone() },
+            })
+        });
+    }
+    let (function, arguments) = tree::call(condition)?;
+    match (function.as_str(), arguments.as_slice()) {
+        ("isnull", &[value]) => Some(Expr::IsNull(value.clone().into())),
+        ("isnotnull", &[value]) => Some(Expr::IsNotNull(value.clone().into())),
+        ("equal_null", &[a, b]) => Some(tree::binary(a.clone(), Spaceship, b.clone())),
+        _ => None,
     }
 }

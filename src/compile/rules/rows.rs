@@ -1,7 +1,11 @@
 //! The rules that the rows answer: NOT NULL, checks and the key. Here they are only gathered.
 
+use sqlparser::ast::Ident;
+
+use super::by_name;
 use crate::compile::{Action, Check, Draft, RowRules, declared, portable};
 use crate::diagnostic::{Code, Diagnostic, Result, Severity};
+use crate::store::Definition;
 use crate::syntax::{parse_expr, quote_name, to_sql};
 use crate::types::Field;
 
@@ -15,6 +19,20 @@ pub fn require_nullable(draft: &Draft, column: usize) -> Result<()> {
         Some(declared) => error.label(declared.span.clone(), "declared here"),
         None => error,
     })
+}
+
+/// Refuses a column list without a NOT NULL column that neither the contract nor the `stored` table fills.
+pub fn require_given(draft: &Draft, stored: Option<&Definition>, given: &[Ident]) -> Result<()> {
+    for column in draft.columns() {
+        let name = &draft.column(column).name;
+        let stored = stored.and_then(|table| Some(&table.columns[table.position(name)?]));
+        let is_filled = draft.default(column)?.is_some()
+            || stored.is_some_and(|stored| stored.generated().or(stored.default_value()).is_some());
+        if !is_filled && !by_name::lists(given, name) {
+            require_nullable(draft, column)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn collect(draft: &mut Draft, action: &Action) -> Result<RowRules> {

@@ -69,6 +69,7 @@ impl Run<'_> {
             updated: counts.updated,
             deleted: counts.deleted,
             dry_run: self.dry_run,
+            created: before.is_none() && matches!(write.kind, WriteKind::Create(_)),
             ..Outcome::default()
         };
         let outcome = self.land_on(server, call, &effect, writable, outcome).await?;

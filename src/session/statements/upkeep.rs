@@ -20,7 +20,8 @@ use crate::session::run::Writable;
 use crate::session::{Reply, Rows, Run};
 use crate::store::{Arrangement, Definition};
 use crate::syntax::{Name, Upkeep, UpkeepKind};
-use crate::types::STRING;
+use crate::types::{STRING, same_name};
+use crate::writer;
 
 impl Run<'_> {
     pub(in crate::session) async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<Reply> {
@@ -60,6 +61,7 @@ impl Run<'_> {
             None => (Arrangement::Purged, "reorg", "REORG"),
             Some(named) => {
                 let columns = zorder_columns(named, &writable, table.definition())?;
+                self.refuse_masked_order(name, &columns, &writable).await?;
                 let names = columns.iter().map(|&column| &table.definition().columns[column].name);
                 parameters.insert("zOrderBy".into(), json!(names.collect_vec()).to_string());
                 let arrangement = if columns.is_empty() {
@@ -77,6 +79,25 @@ impl Run<'_> {
         let context = self.session.engine.task_context();
         writable.transaction.optimize(&arrangement, &filters, context).await?;
         self.land(writable, Change { call, operation, parameters, ..Change::default() }).await
+    }
+
+    /// The order of the rows would tell that of a column's values. The contract may ask for it, though.
+    async fn refuse_masked_order(
+        &mut self,
+        name: &Name,
+        columns: &[usize],
+        writable: &Writable,
+    ) -> Result<()> {
+        let contract = writable.target.contract.as_deref();
+        let schema = writable.transaction.snapshot()?.schema();
+        let declared = contract.map_or(&[][..], |contract| &contract.clustering[..]);
+        let mut chosen = columns.to_vec();
+        chosen.retain(|&at| !declared.iter().any(|name| same_name(name, schema.field(at).name())));
+        let resolver = self.resolver();
+        let masks = governance::masks(contract, writable.definition())?;
+        let masks = resolver.with_functions(&writable.target, masks)?;
+        let mut planner = resolver.planner();
+        writer::refuse_masked_columns(&mut planner, name.clone(), schema, &masks, &chosen).await
     }
 
     /// A condition in terms of the table's own column names.
@@ -145,11 +166,11 @@ pub(in crate::session) fn needs_contract(upkeep: &Upkeep) -> bool {
     !matches!(upkeep.kind, UpkeepKind::Refresh | UpkeepKind::Vacuum { dry_run: true, .. })
 }
 
-/// The positions of the columns that the statement names, else of the contract's clustering.
+/// The positions of the columns that the statement names, else of the table's clustering.
 fn zorder_columns(named: &[Ident], writable: &Writable, table: &Definition) -> Result<Vec<usize>> {
-    let clustering = writable.target.contract.iter().flat_map(|contract| &contract.clustering);
+    let clustering = compile::clustering(writable.target.contract.as_deref(), table);
     let names =
-        if named.is_empty() { clustering.map(Ident::new).collect() } else { named.to_vec() };
+        if named.is_empty() { clustering.iter().map(Ident::new).collect() } else { named.to_vec() };
     let position = |name: &Ident| {
         table.position(&name.value).ok_or_else(|| {
             let message = format!("{} has no column `{}`", writable.name, name.value);

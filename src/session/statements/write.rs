@@ -15,7 +15,7 @@ use crate::session::resolver::Resolver;
 use crate::session::run::Writable;
 use crate::session::{Reply, Run};
 use crate::store::{Definition, Snapshot};
-use crate::syntax::{AlterTable, CreateSource, CreateTable, Write, WriteKind};
+use crate::syntax::{AlterTable, CreateMode, CreateSource, CreateTable, Write, WriteKind};
 use crate::writer::{self, StageOptions};
 
 /// The rows of each kind that a preview shows.
@@ -25,10 +25,17 @@ impl Run<'_> {
     pub(in crate::session) async fn write(&mut self, write: &Write) -> Result<Reply> {
         let target = self.resolve_target(write)?;
         if let WriteKind::Create(create) = &write.kind
-            && create.location.is_some()
-            && !self.resolve(&write.table).is_ok_and(|named| named.location == target.location)
+            && let Some(path) = &create.location
         {
-            return self.create_external(write, create, target).await;
+            if !self.resolve(&write.table).is_ok_and(|named| named.location == target.location) {
+                return self.create_external(write, create, target).await;
+            }
+            // The name is that of an external table at another place.
+            if create.mode == CreateMode::IfNotExists
+                && self.session.project().locate(path)? != target.location
+            {
+                return Ok(Reply::Done(None));
+            }
         }
         let writable = self.open_target(write, target).await?;
         if let WriteKind::CopyInto(copy) = &write.kind {
@@ -210,8 +217,15 @@ impl Run<'_> {
 
 pub(in crate::session) fn resolve_target(catalog: &Catalog, write: &Write) -> Result<Resolved> {
     let resolved = match &write.kind {
-        WriteKind::Create(CreateTable { location: Some(location), .. }) => {
-            catalog.resolve_at(&write.table, location)
+        WriteKind::Create(CreateTable { location: Some(location), mode, .. }) => {
+            match catalog.resolve_at(&write.table, location) {
+                Err(taken)
+                    if taken.code == Code::AlreadyExists && *mode == CreateMode::IfNotExists =>
+                {
+                    catalog.resolve(&write.table)
+                }
+                resolved => resolved,
+            }
         }
         _ => catalog.resolve(&write.table),
     };
