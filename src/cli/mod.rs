@@ -36,8 +36,6 @@ use self::scripts::Script;
 /// Planning and evaluation recurse over expressions. Only the pages that get used take memory.
 pub const STACK_SIZE: usize = 256 << 20;
 
-const BLOCKING_THREADS: usize = 24;
-
 /// The exit codes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
@@ -80,8 +78,6 @@ fn start_runtime(threads: Option<usize>) -> Result<Runtime> {
     if let Some(threads) = threads {
         builder.worker_threads(threads);
     }
-    // Each thread that has allocated keeps megabytes, and tokio would start hundreds to read a log.
-    builder.max_blocking_threads(BLOCKING_THREADS);
     builder.enable_all().thread_stack_size(STACK_SIZE / 4).build().map_err(Diagnostic::internal)
 }
 

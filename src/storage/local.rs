@@ -19,6 +19,7 @@ use object_store::{
     Result, UploadPart,
 };
 use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
 
 use super::Location;
 
@@ -38,6 +39,9 @@ pub fn missing_folders(file: &std::path::Path) -> impl Iterator<Item = &std::pat
 
 #[derive(Debug, Default)]
 pub struct DurableFiles(LocalFileSystem);
+
+/// Each open takes a thread, which then keeps megabytes, and a checkpoint opens every commit at once.
+static OPENING: Semaphore = Semaphore::const_new(8);
 
 /// A file that has not got its name yet. Dropping it deletes it.
 #[derive(Debug)]
@@ -162,7 +166,13 @@ impl ObjectStore for DurableFiles {
     }
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
-        self.0.get_opts(location, options).await
+        let (files, location) = (self.0.clone(), location.clone());
+        // A task gives its permit back even if the caller is not polling.
+        let opened = tokio::spawn(async move {
+            let _permit = OPENING.acquire().await;
+            files.get_opts(&location, options).await
+        });
+        opened.await?
     }
 
     async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {

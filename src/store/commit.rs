@@ -56,9 +56,6 @@ impl Transaction {
         let wanted = self.snapshot()?;
         wanted.check_writable()?;
         self.check_not_vacuumed(&wanted).await?;
-        if self.base.is_none() {
-            self.table.check_vacant().await?;
-        }
         let actions = self.actions(&wanted, info);
         // From here the files stay unless the commit is known to have failed, even if this future is dropped.
         let staged: Vec<_> = self.staged.iter().flat_map(|files| files.release()).collect();

@@ -9,7 +9,7 @@ use object_store::path::Path;
 
 use super::log::{Actions, DeletionVector, Log, ago};
 use super::write::is_own_name;
-use super::{Snapshot, Table, properties};
+use super::{Snapshot, Table, Transaction, properties};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::storage::{DRAFT_PREFIX, Location};
 
@@ -58,30 +58,6 @@ impl Table {
         let Some(next) = self.log.try_read(next + 1).await? else { return Ok(true) };
         let removals = next.actions.removed.iter().filter_map(|file| file.deletion_timestamp);
         Ok(removals.fold(next.stamp.time, i64::min) <= ago(safe))
-    }
-
-    /// Refuses to make a table among somebody's Parquet files, which VACUUM would take for leftovers.
-    pub(super) async fn check_vacant(&self) -> Result<()> {
-        let files: Vec<_> = self.log.store.list(Some(&self.log.root)).try_collect().await?;
-        if files.iter().any(|file| {
-            file.location.prefix_matches(&self.log.folder()) && !self.owns(&file.location)
-        }) {
-            // Another writer has just made the table, which the commit will find.
-            return Ok(());
-        }
-        let inner_tables = inner_tables(&files, &self.log.root);
-        let foreign = files.iter().map(|file| &file.location).find(|path| {
-            path.filename().is_some_and(|name| name.ends_with(".parquet") && !is_own_name(name))
-                && self.owns(path)
-                && !inner_tables.iter().any(|table| path.prefix_matches(table))
-        });
-        let Some(name) = foreign.and_then(Path::filename) else { return Ok(()) };
-        let message = format!(
-            "{} is no Delta table, and holds Parquet files such as {name}, which a VACUUM of a table there would delete",
-            self.location()
-        );
-        Err(Diagnostic::error(Code::Storage, message)
-            .help("give the table an empty folder, and load these with COPY INTO or INSERT .. SELECT * FROM parquet.`..`"))
     }
 
     /// For each file that the log names, the last time at which the current version needed it.
@@ -142,6 +118,34 @@ impl Table {
     fn place(&self, file: &Path) -> Location {
         let parts = file.prefix_match(&self.log.root).into_iter().flatten();
         parts.fold(self.location().clone(), |place, part| place.join(part.as_ref()))
+    }
+}
+
+impl Transaction {
+    /// Refuses to make a table among somebody's Parquet files, which VACUUM would take for leftovers.
+    pub async fn check_vacant(&self) -> Result<()> {
+        let (table, log) = (&self.table, &self.table.log);
+        if self.base.is_some() {
+            return Ok(());
+        }
+        let files: Vec<_> = log.store.list(Some(&log.root)).try_collect().await?;
+        let inner_tables = inner_tables(&files, &log.root);
+        let foreign = files.iter().map(|file| &file.location).find(|path| {
+            path.filename().is_some_and(|name| name.ends_with(".parquet") && !is_own_name(name))
+                && table.owns(path)
+                && !inner_tables.iter().any(|table| path.prefix_matches(table))
+        });
+        let Some(name) = foreign.and_then(Path::filename) else { return Ok(()) };
+        if table.latest().await?.is_some() {
+            // Another writer has just made the table, which the commit will find.
+            return Ok(());
+        }
+        let message = format!(
+            "{} is no Delta table, and holds Parquet files such as {name}, which a VACUUM of a table there would delete",
+            log.location
+        );
+        Err(Diagnostic::error(Code::Storage, message)
+            .help("give the table an empty folder, and load these with COPY INTO or INSERT .. SELECT * FROM parquet.`..`"))
     }
 }
 

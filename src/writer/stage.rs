@@ -41,6 +41,7 @@ impl WritePlan<'_> {
         engine: &Engine,
         options: &StageOptions,
     ) -> Result<Staged> {
+        self.before.check_vacant().await?;
         let table = Stored { snapshot: self.defined.snapshot()?, context: engine.task_context() };
         let showing = Showing { table, hidden: self.hidden.clone(), zone: planner.env().zone };
         self.meet_requirements(&showing).await?;

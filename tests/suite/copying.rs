@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde_json::Value;
 
-use crate::support::Project;
+use crate::support::{Project, Ran, tools};
 
 const GROUP_ROWS: i64 = 50_000;
 const ROWS: i64 = 2 * GROUP_ROWS;
@@ -51,6 +51,11 @@ fn with_source() -> (Project, Vec<Vec<Vec<u8>>>) {
     (project, chunks.collect())
 }
 
+fn stored_bytes(project: &Project) -> Vec<u8> {
+    let files = walkdir::WalkDir::new(project.path().join(TABLE)).into_iter().flatten();
+    files.filter_map(|file| fs::read(file.path()).ok()).flatten().collect()
+}
+
 /// Makes the table from a query, checks its rows, and says which of the first three chunks of each group it holds.
 fn create(
     project: &Project,
@@ -65,8 +70,7 @@ fn create(
     let run = |sql: &str| project.run(&["--threads=1", "--format=csv"], sql).ok().stdout;
     run(&format!("CREATE TABLE t {clauses} AS {query}"));
     assert_eq!(run(&table), run(&source));
-    let files = walkdir::WalkDir::new(project.path().join(TABLE)).into_iter().flatten();
-    let stored: Vec<u8> = files.filter_map(|file| fs::read(file.path()).ok()).flatten().collect();
+    let stored = stored_bytes(project);
     let is_held = |chunk: &Vec<u8>| memmem::find(&stored, chunk).is_some();
     chunks.iter().map(|group| group[..3].iter().map(is_held).collect()).collect()
 }
@@ -109,4 +113,17 @@ fn copied_rows_are_checked_like_any_others() {
     ));
     project.run(&[], &format!("INSERT INTO t SELECT * FROM {SOURCE}")).fails(1, "1 row would fail");
     assert_eq!(fs::read_dir(project.path().join(TABLE)).unwrap().count(), 1);
+}
+
+#[test]
+fn a_category_that_no_row_has_stays_out_of_the_table() {
+    let script = "import pyarrow as pa, pyarrow.parquet as pq
+names = pa.DictionaryArray.from_arrays(pa.array([0] * 60_000, pa.int32()), ['kept', 'ERASED'])
+pq.write_table(pa.table({'id': range(60_000), 'name': names}), 'a.parquet')";
+    let project = Project::new();
+    Ran::of(tools::python().current_dir(project.path()).args(["-c", script]), "").ok();
+    project.run(&["--allow-ungoverned"], &format!("CREATE TABLE t AS SELECT * FROM {SOURCE}")).ok();
+    let has_erased = |bytes: &[u8]| memmem::find(bytes, b"ERASED").is_some();
+    assert!(has_erased(&fs::read(project.path().join("a.parquet")).unwrap()));
+    assert!(!has_erased(&stored_bytes(&project)));
 }

@@ -55,7 +55,7 @@ pub fn new_file(target: &Target, kind: Kind, partition: Partition) -> Result<(Da
 /// Whether writ could have given a file this name.
 pub fn is_own_name(name: &str) -> bool {
     let id = name.strip_suffix(SUFFIX).and_then(|name| name.split_once('-'));
-    id.is_some_and(|(_, id)| Uuid::try_parse(id).is_ok())
+    id.is_some_and(|(kind, id)| matches!(kind, "part" | "cdc") && Uuid::try_parse(id).is_ok())
 }
 
 impl ParquetFile {

@@ -7,8 +7,9 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use itertools::Itertools;
+use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::ColumnChunkMetaData;
 
@@ -51,14 +52,18 @@ impl Passage {
         partition: u64,
     ) -> Result<Option<Self>> {
         let group = decoded.group.clone();
-        if decoded.first_row > 0 || group.rows() > target.group_rows || !is_well_made(&group) {
+        if decoded.first_row > 0 || !is_well_made(&group, target) {
             return Ok(None);
         }
-        let is_common = |&field: &usize| {
-            group.file.leaves(field).all(|leaf| is_common(group.metadata().column(leaf)))
+        let footer = group.file.footer.metadata().file_metadata();
+        let written = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata());
+        let Ok(written) = written else { return Ok(None) };
+        let is_fit = |&field: &usize| {
+            !is_categorical(written.field(field).data_type())
+                && group.file.leaves(field).all(|leaf| is_common(group.metadata().column(leaf)))
         };
         let fields = decoded.fields_of(rows.columns()).into_iter();
-        let fields = fields.map(|field| field.filter(is_common)).collect_vec();
+        let fields = fields.map(|field| field.filter(is_fit)).collect_vec();
         let splice = Splice::new(target, &group.file, &fields)?;
         // A column that is required but not copied may yet be given a NULL.
         let splice = Splice::new(target, &group.file, &splice.copyable)?;
@@ -165,11 +170,27 @@ impl Passage {
 }
 
 /// Whether the table would be as small and as quick to read as if the rows were encoded here.
-fn is_well_made(group: &RowGroup) -> bool {
+fn is_well_made(group: &RowGroup, target: &Target) -> bool {
     let groups = group.file.footer.metadata().num_row_groups() as u64;
     let uses_dictionaries =
         group.metadata().columns().iter().any(|chunk| chunk.dictionary_page_offset().is_some());
-    uses_dictionaries && group.file.rows() >= groups * MIN_GROUP_ROWS
+    uses_dictionaries
+        && group.file.rows() >= groups * MIN_GROUP_ROWS
+        && group.rows() <= target.group_rows
+        && group.metadata().compressed_size() as usize <= target.file_bytes
+}
+
+/// Whether a writer may have stored a whole list of categories, with values that are in no row.
+fn is_categorical(ty: &DataType) -> bool {
+    use DataType::{Dictionary, FixedSizeList, LargeList, List, Map, Struct};
+    match ty {
+        Dictionary(..) => true,
+        Struct(fields) => fields.iter().any(|field| is_categorical(field.data_type())),
+        List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
+            is_categorical(item.data_type())
+        }
+        _ => false,
+    }
 }
 
 /// Whether a chunk uses only what every reader knows.
