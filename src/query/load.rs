@@ -46,6 +46,8 @@ pub enum Need {
     },
     /// Nothing to load: a note for the next round that the CTEs of this name run only once.
     Sharing(String),
+    /// Nothing to load: a note that the statement negates a column made by `IN` with this query.
+    Negation(String),
     /// The rows of opened files, with these columns in these types. With `None`, a draft.
     FileTable {
         files: usize,
@@ -112,7 +114,7 @@ impl Planner<'_> {
             Need::Description { name, what, within } => {
                 Loaded::Rows(sources.describe(name, *what, within.as_ref()).await?)
             }
-            Need::Sharing(_) => Loaded::Noted,
+            Need::Sharing(_) | Need::Negation(_) => Loaded::Noted,
             Need::Relation { name, at, within } => {
                 Loaded::Source(sources.relation(name, *at, within.as_ref()).await?)
             }

@@ -26,7 +26,7 @@ pub struct Attribute {
     /// The table's name, any tail of which may come before the column's.
     pub qualifier: Vec<String>,
     pub(super) visibility: Visibility,
-    /// The stored columns that this is an unchanged copy of.
+    /// The stored columns and the flags that this is an unchanged copy of.
     pub(super) origins: Vec<Origin>,
 }
 
@@ -45,6 +45,8 @@ pub(super) enum Origin {
     Masked(MaskedColumn),
     /// A column of the statement's n-th file source.
     File(usize, String),
+    /// A column that holds the result of `IN` with this query, as SQL.
+    InQuery(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -72,7 +74,7 @@ impl Attribute {
     pub fn masked(&self) -> Option<&MaskedColumn> {
         self.origins.iter().find_map(|origin| match origin {
             Origin::Masked(column) => Some(column),
-            Origin::File(..) => None,
+            Origin::File(..) | Origin::InQuery(_) => None,
         })
     }
 

@@ -22,8 +22,8 @@ use coercion::unify;
 pub use functions::{
     Argument, Bound, Clauses, Env, Frame, Generator, Kind, Over, PathStep, SortKey,
     add_calendar_interval, aggregate, arrays_zip, field, field_at, function_kind, function_names,
-    generator, higher_order, json_path, make_struct, scalar, subscript, takes_unit,
-    unknown_function,
+    generator, higher_order, json_path, make_struct, scalar, scalar_with_keys, shares_operands,
+    subscript, takes_unit, unknown_function,
 };
 pub use kernel::{Rows, Value, kernel, volatile_kernel};
 pub use literal::{interval, interval_in, number, typed_literal, written_cast};

@@ -47,7 +47,7 @@ impl Planner<'_> {
             }
             Kind::Scalar => {
                 let args = self.scalar_arguments(name, plain_arguments(function)?, scope)?;
-                self.built_in(name, args)
+                spark::scalar_with_keys(name, args, scope.keys, &self.env)
             }
             Kind::HigherOrder => self.higher_order(name, plain_arguments(function)?, scope),
             Kind::Aggregate | Kind::Window => self.aggregate_call(name, function, scope),

@@ -66,10 +66,18 @@ impl Planner<'_> {
                 )
             }
             Expr::InSubquery { expr, subquery, negated: is_not_in } => {
-                let found = self.in_subquery(expr, subquery, negated != *is_not_in, scope)?;
+                let found = match self.is_negated_later(subquery, scope) {
+                    true => self.in_subquery_or_fail(expr, subquery, scope)?,
+                    false => self.in_subquery(expr, subquery, negated != *is_not_in, scope)?,
+                };
                 Ok(boolean(if *is_not_in { !found } else { found }))
             }
-            other => self.plan_expr(other, scope),
+            other => {
+                if negated {
+                    self.note_negation(other, scope)?;
+                }
+                self.plan_expr(other, scope)
+            }
         }
     }
 }

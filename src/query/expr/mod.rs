@@ -3,6 +3,7 @@
 mod access;
 mod calendar;
 mod call;
+mod flag;
 mod logic;
 mod name;
 mod routine;
@@ -126,7 +127,7 @@ impl Planner<'_> {
             Expr::Between { expr, negated, low, high } => {
                 let value = self.plan_expr(expr, scope)?;
                 let (low, high) = (self.plan_expr(low, scope)?, self.plan_expr(high, scope)?);
-                (spark::between(value, low, high, zone)?, *negated)
+                (spark::between(value, low, high, scope.keys, zone)?, *negated)
             }
             Expr::InList { expr, list, negated } => (
                 spark::in_list(self.plan_expr(expr, scope)?, self.plan_exprs(list, scope)?, zone)?,

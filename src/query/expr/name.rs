@@ -8,6 +8,7 @@ use sqlparser::ast::{
 
 use super::arguments;
 use crate::query::deeper;
+use crate::query::scope::Scope;
 use crate::syntax::{Name, to_sql};
 use crate::types::same_name;
 
@@ -29,7 +30,8 @@ pub fn own_name(expr: &Expr) -> Option<&str> {
     }
 }
 
-pub fn default_name(expr: &Expr) -> String {
+pub fn default_name(expr: &Expr, scope: Option<&Scope>) -> String {
+    let pretty = |expr| pretty(expr, scope);
     let mut operand = expr;
     while let Expr::Cast { expr: inner, .. } | Expr::Nested(inner) = operand {
         operand = inner;
@@ -40,18 +42,23 @@ pub fn default_name(expr: &Expr) -> String {
     }
 }
 
-fn list<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> String {
-    exprs.into_iter().map(pretty).join(", ")
+fn list<'e>(exprs: impl IntoIterator<Item = &'e Expr>, scope: Option<&Scope>) -> String {
+    exprs.into_iter().map(|expr| pretty(expr, scope)).join(", ")
 }
 
 fn not(negated: bool, name: String) -> String {
     if negated { format!("(NOT {name})") } else { name }
 }
 
-fn pretty(expr: &Expr) -> String {
+fn pretty(expr: &Expr, scope: Option<&Scope>) -> String {
+    let pretty = |expr: &Expr| pretty(expr, scope);
     deeper(|| match expr {
-        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => {
-            own_name(expr).unwrap_or_default().to_string()
+        Expr::Identifier(name) => name.value.clone(),
+        Expr::CompoundIdentifier(parts) => {
+            // A table's name is left out, and a struct's is kept.
+            let parts = parts.iter().map(|part| part.value.as_str()).collect_vec();
+            let found = scope.and_then(|scope| scope.find(&parts).ok()?);
+            parts[found.map_or(parts.len(), |found| found.parts) - 1..].join(".")
         }
         Expr::CompoundFieldAccess { root, access_chain } => {
             access_chain.iter().fold(pretty(root), |name, step| match step {
@@ -69,7 +76,7 @@ fn pretty(expr: &Expr) -> String {
             other => other.to_string(),
         },
         Expr::BinaryOp { left, op: BinaryOperator::StringConcat, right } => {
-            format!("concat({})", list([&**left, right]))
+            format!("concat({})", list([&**left, right], scope))
         }
         Expr::BinaryOp { left, op: BinaryOperator::NotEq, right } => {
             format!("(NOT ({} = {}))", pretty(left), pretty(right))
@@ -83,7 +90,10 @@ fn pretty(expr: &Expr) -> String {
         Expr::IsNull(value) => format!("({} IS NULL)", pretty(value)),
         Expr::IsNotNull(value) => format!("({} IS NOT NULL)", pretty(value)),
         Expr::InList { expr, list: items, negated } => {
-            not(*negated, format!("({} IN ({}))", pretty(expr), list(items)))
+            not(*negated, format!("({} IN ({}))", pretty(expr), list(items, scope)))
+        }
+        Expr::Between { expr, negated, low, high } => {
+            not(*negated, format!("between({})", list([&**expr, low, high], scope)))
         }
         Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
             not(*negated, format!("{} LIKE {}", pretty(expr), pretty(pattern)))
@@ -96,18 +106,25 @@ fn pretty(expr: &Expr) -> String {
             )
         }
         Expr::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
-            case(operand.as_deref(), conditions, else_result.as_deref())
+            case(operand.as_deref(), conditions, else_result.as_deref(), scope)
         }
-        Expr::Struct { values, fields: _ } => format!("struct({})", list(values)),
-        Expr::Function(function) if function.over.is_none() && function.filter.is_none() => {
-            call(function)
-        }
+        Expr::Struct { values, fields: _ } => format!("struct({})", list(values, scope)),
+        Expr::Function(function) if function.over.is_none() => match &function.filter {
+            Some(filter) => format!("{} FILTER (WHERE {})", call(function, scope), pretty(filter)),
+            None => call(function, scope),
+        },
         Expr::Subquery(_) => "scalarsubquery()".to_string(),
         other => to_sql(other),
     })
 }
 
-fn case(operand: Option<&Expr>, branches: &[CaseWhen], otherwise: Option<&Expr>) -> String {
+fn case(
+    operand: Option<&Expr>,
+    branches: &[CaseWhen],
+    otherwise: Option<&Expr>,
+    scope: Option<&Scope>,
+) -> String {
+    let pretty = |expr: &Expr| pretty(expr, scope);
     let branches = branches.iter().map(|CaseWhen { condition, result }| match operand {
         Some(operand) => {
             format!("WHEN ({} = {}) THEN {}", pretty(operand), pretty(condition), pretty(result))
@@ -120,15 +137,37 @@ fn case(operand: Option<&Expr>, branches: &[CaseWhen], otherwise: Option<&Expr>)
     )
 }
 
-fn call(function: &Function) -> String {
+/// The last argument that Spark prints for a call that has this many, and so leaves it out.
+fn implied_argument(name: &str, given: usize) -> Option<&'static str> {
+    Some(match (name, given) {
+        ("round" | "bround", 1) => "0",
+        ("sort_array", 1) => "true",
+        ("substr" | "substring", 2) => "2147483647",
+        ("split", 2) => "-1",
+        ("lpad" | "rpad", 2) => " ",
+        ("replace", 2) => "",
+        ("regexp_extract" | "locate" | "percentile", 2) | ("regexp_replace", 3) => "1",
+        ("percentile_approx" | "approx_percentile", 2) => "10000",
+        _ => return None,
+    })
+}
+
+fn call(function: &Function, scope: Option<&Scope>) -> String {
     let name = Name::from(&function.name).parts.join(".").to_lowercase();
     let (args, distinct) = arguments(function);
-    let mut args = args.iter().map(|arg| match arg {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => pretty(expr),
+    let given = args.len();
+    let args = args.iter().map(|arg| match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => pretty(expr, scope),
         FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if same_name(&name, "count") => {
             "1".to_string()
         }
         other => to_sql(other),
     });
-    format!("{name}({}{})", if distinct { "DISTINCT " } else { "" }, args.join(", "))
+    let args = args.chain(implied_argument(&name, given).map(String::from)).join(", ");
+    match (name.as_str(), given) {
+        ("if", _) => format!("(IF({args}))"),
+        ("ceil" | "floor", 1) => format!("{}({args})", name.to_uppercase()),
+        ("log", 1) => format!("LOG(E(), {args})"),
+        _ => format!("{name}({}{args})", if distinct { "DISTINCT " } else { "" }),
+    }
 }

@@ -7,9 +7,10 @@ use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Select, SelectItem,
 use super::deferred::Kind;
 use super::query::position;
 use crate::diagnostic::{Code, Diagnostic, Result, grouped};
+use crate::query::expr::function_name;
 use crate::query::scope::Scope;
 use crate::query::{Attribute, Planner, deeper, invalid, node};
-use crate::spark::Typed;
+use crate::spark::{Typed, shares_operands};
 use crate::syntax::{any_expr, has_subquery};
 use crate::types::same_name;
 
@@ -75,7 +76,7 @@ impl Planner<'_> {
     /// select list is planned, so one that cannot be planned yet is left out.
     pub(super) fn keys_for_lambdas(&mut self, select: &Select, rows: &Scope) -> Vec<Expr> {
         let mut written = written_keys(select);
-        if written.is_empty() || !any_expr(select, |expr| matches!(expr, ast::Expr::Lambda(_))) {
+        if written.is_empty() || !any_expr(select, may_make_lambda) {
             return Vec::new();
         }
         written.retain(|key| !has_subquery(key));
@@ -125,6 +126,14 @@ impl Planner<'_> {
                     || deferred.inputs.iter().any(|input| deeper(|| self.is_late(input)))
             },
         )
+    }
+}
+
+/// Whether it is a lambda, or is planned as one when it has an operand that cannot be repeated.
+fn may_make_lambda(expr: &ast::Expr) -> bool {
+    match expr {
+        ast::Expr::Function(function) => function_name(function).is_some_and(shares_operands),
+        other => matches!(other, ast::Expr::Lambda(_) | ast::Expr::Between { .. }),
     }
 }
 

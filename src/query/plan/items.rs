@@ -13,6 +13,7 @@ use super::time_window::as_time_window;
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::query::expr::{default_name, function_name, plain_arguments};
 
+use crate::query::relation::Origin;
 use crate::query::scope::{Clause, Scope};
 use crate::query::{Attribute, Planner, invalid, node};
 use crate::spark::{self, Kind};
@@ -37,11 +38,14 @@ impl Planner<'_> {
             if let SelectItem::ExprWithAlias { .. } = item {
                 aliases.extend(columns.iter().cloned());
             }
-            items.extend(
-                columns
-                    .into_iter()
-                    .map(|column| Item { column: Attribute::new(column.name, column.value), span }),
-            );
+            for Attribute { name, value, mut origins, .. } in columns {
+                // The other origins hold only for an unchanged copy, which is known after grouping.
+                origins.retain(|origin| matches!(origin, Origin::InQuery(_)));
+                items.push(Item {
+                    column: Attribute { origins, ..Attribute::new(name, value) },
+                    span,
+                });
+            }
         }
         Ok(items)
     }
@@ -74,7 +78,7 @@ impl Planner<'_> {
             return self.generated(name, args, false, aliases);
         }
         let name = match aliases {
-            [] => default_name(expr),
+            [] => default_name(expr, Some(scope)),
             [alias] => alias.value.clone(),
             _ => {
                 return Err(invalid(
@@ -86,7 +90,10 @@ impl Planner<'_> {
         let is_large = node::size(&value.expr) > MAX_COPIED_NODES;
         let value =
             if is_large { self.defer_value(&name, value) } else { self.share(&name, value, scope) };
-        Ok(vec![Attribute::new(name, value)])
+        Ok(vec![Attribute {
+            origins: self.flag_origins(expr, scope),
+            ..Attribute::new(name, value)
+        }])
     }
 
     /// The columns of a generator, under the given names if there are any.

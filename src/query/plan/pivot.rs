@@ -43,7 +43,9 @@ impl Planner<'_> {
                     .help("wrap it in one, such as max(..)"));
             }
             totals.push((
-                alias.as_ref().map_or_else(|| default_name(expr), |alias| alias.value.clone()),
+                alias
+                    .as_ref()
+                    .map_or_else(|| default_name(expr, None), |alias| alias.value.clone()),
                 total,
             ));
         }
@@ -152,7 +154,7 @@ impl Planner<'_> {
                 .near(expr.span()));
             }
             let name = alias.as_ref().map_or_else(
-                || parts(expr).iter().map(default_name).join("_"),
+                || parts(expr).iter().map(|part| default_name(part, None)).join("_"),
                 |alias| alias.value.clone(),
             );
             labels.push(Typed::string(&name));
@@ -178,7 +180,7 @@ impl Planner<'_> {
                 return Err(Diagnostic::error(Code::TypeMismatch, message)
                     .help("cast them to one type in a subquery"));
             }
-            arrays.push((default_name(name), self.built_in("array", values)?));
+            arrays.push((default_name(name, None), self.built_in("array", values)?));
         }
         let made = self.defer_generator(Generator { columns: arrays, outer: false })?;
         let mut rows = self.with_generated(

@@ -177,8 +177,15 @@ impl Planner<'_> {
             plan = self.group(plan, Grouping::distinct(keys, &columns), late.exprs())?;
         }
         let plan = self.end(plan, late.order, ending)?;
+        let flags = late.items.iter().map(|item| item.column.origins.clone()).collect_vec();
         let columns = late.items.into_iter().map(|item| (item.column.name, item.column.value));
-        let relation = self.select(Relation { plan, columns: Vec::new() }, columns.collect())?;
+        let mut relation =
+            self.select(Relation { plan, columns: Vec::new() }, columns.collect())?;
+        for (column, origins) in relation.columns.iter_mut().zip(flags) {
+            if column.origins.is_empty() && !origins.is_empty() {
+                self.set_origins(column, origins);
+            }
+        }
         // To the queries around this one, its columns are columns like any other.
         for (name, _) in node::columns(&relation.plan) {
             self.deferred.remove(&name);

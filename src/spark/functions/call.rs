@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
 use hashbrown::HashMap;
 use itertools::Itertools;
 
@@ -15,7 +16,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::spark::coercion::map_parts;
 use crate::spark::kernel::{Cell, Row, Rows, Value, each_row, kernel};
 use crate::spark::{Typed, Zone, can_store, coerce};
-use crate::types::{STRING, timestamp, type_name};
+use crate::types::{STRING, map_of, timestamp, type_name};
 
 /// How many prepared patterns are kept at once. A compiled regular expression can be large.
 const MAX_PREPARED: usize = 256;
@@ -122,6 +123,8 @@ pub struct Call<'a> {
     /// The name that it was called by, in lower case.
     pub name: &'static str,
     pub args: Vec<Typed>,
+    /// The expressions of the query's GROUP BY.
+    pub keys: &'a [Expr],
     pub env: &'a Env,
 }
 
@@ -264,6 +267,18 @@ impl Call<'_> {
     /// The value of a constant string argument. `None` is NULL.
     pub fn constant_text(&self, index: usize) -> Result<Option<String>> {
         Ok(self.constant(index)?.try_as_str().flatten().map(String::from))
+    }
+
+    /// The entries of the constant map in the argument at `index`, if the call has it.
+    pub fn options(&mut self, index: usize) -> Result<Vec<(String, String)>> {
+        if index >= self.args.len() {
+            return Ok(Vec::new());
+        }
+        self.cast(index, &map_of(STRING, STRING))?;
+        let map = self.constant(index)?.to_array()?;
+        let keys = map.as_map().keys().as_string_view().iter().flatten().map(String::from);
+        let values = map.as_map().values().as_string_view().iter();
+        Ok(keys.zip(values.map(|value| value.unwrap_or_default().to_string())).collect())
     }
 
     pub fn wrong_type(&self, index: usize, wanted: &str) -> Diagnostic {

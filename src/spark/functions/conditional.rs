@@ -14,7 +14,7 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::spark::kernel::{Rows, kernel, volatile_kernel};
 use crate::spark::operators::{compare, normalize, require_order};
 use crate::spark::typed::lower_type_name;
-use crate::spark::{Typed, Zone, case, unify};
+use crate::spark::{Typed, case, unify};
 use crate::types::STRING;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -23,21 +23,21 @@ pub const FUNCTIONS: &[Function] = &[
         let [condition, then, otherwise] = call.into_args()?;
         case(vec![(condition, then)], Some(otherwise), zone)
     }),
-    function("coalesce", "value, ...", |call| coalesce(call.args, call.env.zone)),
-    function("nvl ifnull", "value, fallback", |call| coalesce(call.args, call.env.zone)),
-    function("zeroifnull", "value", |call| {
-        coalesce([call.args, vec![Typed::literal(0)]].concat(), call.env.zone)
+    function("coalesce", "value, ...", coalesce),
+    function("nvl ifnull", "value, fallback", coalesce),
+    function("zeroifnull", "value", |mut call| {
+        call.args.push(Typed::literal(0));
+        coalesce(call)
     }),
     function("nvl2", "value, if_present, if_null", |call| {
         let zone = call.env.zone;
         let [value, present, absent] = call.into_args()?;
         case(vec![(Typed::boolean(value.expr.is_not_null()), present)], Some(absent), zone)
     }),
-    function("nullif", "value, other", |call| {
-        null_if(&call.args[0], call.args[1].clone(), call.env.zone)
-    }),
-    function("nullifzero", "value", |call| {
-        null_if(&call.args[0], Typed::literal(0), call.env.zone)
+    function("nullif", "value, other", null_if),
+    function("nullifzero", "value", |mut call| {
+        call.args.push(Typed::literal(0));
+        null_if(call)
     }),
     function("isnull", "value", |mut call| Ok(Typed::boolean(call.args.remove(0).expr.is_null()))),
     function("isnotnull", "value", |mut call| {
@@ -67,8 +67,15 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
-    let mut values = unify(values, zone)?;
+/// Whether a function may [`share`] one operand, which puts the others in a lambda.
+pub fn shares_operands(name: &str) -> bool {
+    let names = ["coalesce", "nvl", "ifnull", "nullif", "decode"];
+    names.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+fn coalesce(call: Call) -> Result<Typed> {
+    let zone = call.env.zone;
+    let mut values = unify(call.args, zone)?;
     let is_present = |value: Typed| (Typed::boolean(value.expr.clone().is_not_null()), value);
     // It is built from the last value back, as one CASE for each run of values that can be repeated.
     let (mut rest, mut branches) = (values.pop(), VecDeque::new());
@@ -78,7 +85,7 @@ fn coalesce(values: Vec<Typed>, zone: Zone) -> Result<Typed> {
             continue;
         }
         let later = std::mem::take(&mut branches);
-        rest = Some(share(value, |value| {
+        rest = Some(share(value, call.keys, |value| {
             case([is_present(value)].into_iter().chain(later).collect(), rest, zone)
         })?);
     }
@@ -91,7 +98,7 @@ pub(super) fn decode(call: Call) -> Result<Typed> {
     let (pairs, default) = call.args[1..].as_chunks::<2>();
     // With no default, Spark supplies a NULL string, which takes part in the result's type.
     let default = default.first().cloned().unwrap_or_else(|| Typed::null(&STRING));
-    share(call.args[0].clone(), |value| {
+    share(call.args[0].clone(), call.keys, |value| {
         let branch = |[search, result]: &[Typed; 2]| {
             Ok((
                 compare(Operator::IsNotDistinctFrom, value.clone(), search.clone(), zone)?,
@@ -108,8 +115,10 @@ fn pick(arrays: &[ArrayRef], choose: impl Fn(usize) -> usize) -> Result<ArrayRef
     Ok(arrow::compute::interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &choices)?)
 }
 
-fn null_if(value: &Typed, other: Typed, zone: Zone) -> Result<Typed> {
-    share(value.clone(), |value| {
+fn null_if(call: Call) -> Result<Typed> {
+    let (keys, zone) = (call.keys, call.env.zone);
+    let [value, other] = call.into_args()?;
+    share(value, keys, |value| {
         let equal = compare(Operator::Eq, value.clone(), other, zone)?;
         case(vec![(equal, Typed::null(&value.ty))], Some(value), zone)
     })

@@ -129,13 +129,18 @@ pub fn is_repeatable(value: &Typed) -> bool {
     matches!(too_much, Ok(false))
 }
 
-/// An expression that may name `value` several times, and still has only one of it.
-pub fn share(value: Typed, body: impl FnOnce(Typed) -> Result<Typed>) -> Result<Typed> {
+/// An expression that may name `value` several times, and still has only one of it. It takes
+/// each of `keys` from the query as a whole.
+pub fn share(
+    value: Typed,
+    keys: &[Expr],
+    body: impl FnOnce(Typed) -> Result<Typed>,
+) -> Result<Typed> {
     if is_repeatable(&value) {
         return body(value);
     }
     let (types, mut args) = ([value.ty.clone()], vec![value]);
-    let lambda = Lambda::new(&types, &[], &mut args, |mut values| body(values.remove(0)))?;
+    let lambda = Lambda::new(&types, keys, &mut args, |mut values| body(values.remove(0)))?;
     let (bodies, ty) = ([lambda.body.clone()], lambda.ty.clone());
     Ok(kernel_with("with_value", &bodies, args, ty, move |args| {
         lambda.run(vec![args[0].clone()], args, &(0..args[0].len() as u32).collect())

@@ -7,6 +7,7 @@ mod bits;
 mod call;
 mod casts;
 mod conditional;
+mod csv;
 mod date_convert;
 mod date_math;
 mod date_part;
@@ -37,9 +38,12 @@ mod url;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use datafusion::logical_expr::Expr;
+
 pub use self::aggregate::{Bound, Clauses, Frame, Over, SortKey, aggregate};
 pub use self::array::arrays_zip;
 use self::call::{Build, Call, Function, check_args, function};
+pub use self::conditional::shares_operands;
 pub use self::date_math::add_calendar_interval;
 pub use self::generator::{Generator, generator};
 pub use self::json::{PathStep, json_path};
@@ -72,6 +76,7 @@ const GROUPS: &[(&str, &[Function])] = &[
     ("Date arithmetic", date_math::FUNCTIONS),
     ("Making and converting dates", date_convert::FUNCTIONS),
     ("JSON", json::FUNCTIONS),
+    ("CSV", csv::FUNCTIONS),
     ("Arrays", array::FUNCTIONS),
     ("Arrays", array_sets::FUNCTIONS),
     ("Arrays", sequence::FUNCTIONS),
@@ -109,7 +114,7 @@ fn find(name: &str) -> Option<(&'static str, &'static Function)> {
 fn resolve<'a>(name: &str, args: Vec<Typed>, env: &'a Env) -> Result<(&'static Build, Call<'a>)> {
     let (name, function) = find(name).ok_or_else(|| unknown_function(name))?;
     let args = check_args(name, function.params, args, env.zone)?;
-    Ok((&function.build, Call { name, args, env }))
+    Ok((&function.build, Call { name, args, keys: &[], env }))
 }
 
 /// The kinds of function. Each is called in a way of its own.
@@ -138,8 +143,13 @@ fn misplaced(name: &str) -> Diagnostic {
 
 /// A call of a scalar function.
 pub fn scalar(name: &str, args: Vec<Typed>, env: &Env) -> Result<Typed> {
+    scalar_with_keys(name, args, &[], env)
+}
+
+/// The same in a query that groups by `keys`, which must stay in the grouping's sight.
+pub fn scalar_with_keys(name: &str, args: Vec<Typed>, keys: &[Expr], env: &Env) -> Result<Typed> {
     match resolve(name, args, env)? {
-        (Build::Scalar(build), call) => build(call),
+        (Build::Scalar(build), call) => build(Call { keys, ..call }),
         _ => Err(misplaced(name)),
     }
 }

@@ -20,7 +20,7 @@ pub(super) const REFUSED: &[(&str, &str)] = &[
     ),
     ("getargument", "write the widget's name as `:name`"),
     ("input_file_name input_file_block_*", "select _metadata.file_path from the files"),
-    ("from_csv to_csv schema_of_csv", "use split and concat_ws, or read_files for a whole file"),
+    ("schema_of_csv", "write the schema out, or use read_files for a whole file"),
     (
         "from_xml to_xml schema_of_xml xpath* from_avro to_avro schema_of_avro from_protobuf to_protobuf",
         "convert the data to JSON or Parquet first",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, make_array};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
-use datafusion::logical_expr::{Operator, binary_expr};
+use datafusion::logical_expr::{Expr, Operator, binary_expr};
 
 use super::arithmetic::operand_digits;
 use super::{connect, mismatch};
@@ -134,8 +134,8 @@ pub fn normalize(array: &ArrayRef) -> Result<ArrayRef> {
     })
 }
 
-pub fn between(value: Typed, low: Typed, high: Typed, zone: Zone) -> Result<Typed> {
-    share(value, |value| {
+pub fn between(value: Typed, low: Typed, high: Typed, keys: &[Expr], zone: Zone) -> Result<Typed> {
+    share(value, keys, |value| {
         let above = compare(Operator::GtEq, value.clone(), low, zone)?;
         connect(Operator::And, above, compare(Operator::LtEq, value, high, zone)?)
     })

@@ -193,6 +193,7 @@ impl Parser<'_> {
     fn sample_and_alias(&mut self) -> Result<(Option<TableSampleKind>, Option<TableAlias>)> {
         let before = self.after("TABLESAMPLE", Self::sample)?;
         let alias = self.table_alias()?;
+        self.refuse_table_options()?;
         if self.sees("VERSION AS OF") || self.sees("TIMESTAMP AS OF") {
             return Err(syntax_error("the version comes before the alias", self.peek(0).span)
                 .help("write `t VERSION AS OF 1 AS a`"));

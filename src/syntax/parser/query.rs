@@ -209,7 +209,14 @@ impl Parser<'_> {
 
     fn select(&mut self, span: sqlparser::tokenizer::Span) -> Result<Box<Select>> {
         let distinct = self.quantifier().filter(|&distinct| distinct).map(|_| Distinct::Distinct);
+        let may_be_script = self.sees("TRANSFORM (");
         let projection = self.list(Self::select_item)?;
+        // Of `ROW FORMAT`, the first word has been taken for an alias.
+        if may_be_script && matches!(self.key(0), "USING" | "FORMAT" | "RECORDWRITER") {
+            return Err(self
+                .unsupported("TRANSFORM with a script")
+                .help("write the script's work as expressions, or as a SQL function"));
+        }
         let from = self.list_after("FROM", Self::joined_table)?;
         self.grow(from.len())?;
         let mut select = node::select(span, projection, from);

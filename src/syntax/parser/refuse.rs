@@ -158,6 +158,11 @@ impl Parser<'_> {
         if self.sees(phrase) { Err(self.unsupported(what).help(help)) } else { Ok(()) }
     }
 
+    pub(super) fn refuse_table_options(&self) -> Result<()> {
+        let help = "remove them; to read files with options, use `read_files`";
+        self.refuse_phrase("WITH (", "options after a table's name", help)
+    }
+
     pub(super) fn refuse_collation(&self) -> Result<()> {
         self.refuse_phrase("COLLATE", "collations", "compare `lower(..)` of the strings")
     }

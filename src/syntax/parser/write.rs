@@ -49,6 +49,7 @@ impl Parser<'_> {
         }
         self.eat("TABLE");
         let table = self.name()?;
+        self.refuse_table_options()?;
         let partition = self.partition()?;
         let columns = if self.eat("BY NAME") {
             InsertColumns::ByName
@@ -130,7 +131,9 @@ impl Parser<'_> {
             return Err(syntax_error("an earlier version cannot be changed", self.peek(0).span)
                 .help("`RESTORE` it first"));
         }
-        self.alias()
+        let alias = self.alias()?;
+        self.refuse_table_options()?;
+        Ok(alias)
     }
 
     pub(super) fn truncate(&mut self) -> Result<Write> {

@@ -1,5 +1,5 @@
-//! `approx_count_distinct`: HyperLogLog++ with Spark's hash and its default of 512 registers, so that
-//! the estimate is the same number.
+//! `approx_count_distinct`: HyperLogLog++ with Spark's hash and number of registers, so that the
+//! estimate is the same number.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType::{self, Int64};
@@ -7,23 +7,36 @@ use arrow::datatypes::DataType::{self, Int64};
 use super::fold::Fold;
 use crate::diagnostic::Result;
 use crate::spark::functions::call::of_group;
-use crate::spark::functions::{Function, scalar};
+use crate::spark::functions::{Call, Function, scalar};
 use crate::spark::kernel::{Row, build};
+use crate::spark::value::invalid;
 use crate::spark::{Typed, case};
 
 pub const FUNCTIONS: &[Function] =
-    &[of_group("approx_count_distinct", "value", |mut call, clauses| {
+    &[of_group("approx_count_distinct", "value, [deviation DOUBLE]", |mut call, clauses| {
+        let index_bits = index_bits(&mut call)?;
+        call.args.truncate(1);
         let present = Typed::boolean(call.args[0].expr.clone().is_not_null());
         let hash = scalar("xxhash64", call.args, call.env)?;
         call.args = vec![case(vec![(present, hash)], None, call.env.zone)?];
-        clauses.fold(call, Sketch)
+        clauses.fold_with(call, &index_bits.to_string(), Sketch { index_bits })
     })];
 
-const INDEX_BITS: u32 = 9;
-const REGISTERS: usize = 1 << INDEX_BITS;
+/// How many bits of a hash choose a register, for the relative deviation that a call asks for.
+fn index_bits(call: &mut Call) -> Result<u32> {
+    call.or_default(1, Typed::literal(0.05));
+    let deviation = call.setting(1, |deviation| deviation.double())?;
+    if !(0.001..=0.39).contains(&deviation) {
+        return Err(invalid(format!("`{}` takes a deviation from 0.001 to 0.39", call.name))
+            .help("count(DISTINCT ..) is exact"));
+    }
+    Ok((2.0 * (1.106 / deviation).log2()).ceil() as u32)
+}
 
 /// Its state is empty, or for each register the longest run of zeros that a hash began with, plus one.
-struct Sketch;
+struct Sketch {
+    index_bits: u32,
+}
 
 impl Fold for Sketch {
     type State = Vec<u8>;
@@ -34,9 +47,9 @@ impl Fold for Sketch {
 
     fn add(&self, registers: &mut Vec<u8>, row: Row) {
         let Some(hash) = row.arg(0).present().map(|hash| hash.long() as u64) else { return };
-        registers.resize(REGISTERS, 0);
-        let register = &mut registers[(hash >> (64 - INDEX_BITS)) as usize];
-        let zeros = (hash << INDEX_BITS | 1 << (INDEX_BITS - 1)).leading_zeros();
+        registers.resize(1 << self.index_bits, 0);
+        let register = &mut registers[(hash >> (64 - self.index_bits)) as usize];
+        let zeros = (hash << self.index_bits | 1 << (self.index_bits - 1)).leading_zeros();
         *register = (*register).max(zeros as u8 + 1);
     }
 
@@ -57,15 +70,26 @@ impl Fold for Sketch {
 }
 
 fn estimate(registers: &[u8]) -> f64 {
-    let m = REGISTERS as f64;
-    let unused = REGISTERS - registers.iter().filter(|&&register| register > 0).count();
+    if registers.is_empty() {
+        return 0.0;
+    }
+    let m = registers.len() as f64;
+    let unused = registers.iter().filter(|&&register| register == 0).count();
     let by_unused = m * (m / unused as f64).ln();
 
     let inverse: f64 = registers.iter().map(|&register| 0.5_f64.powi(register.into())).sum();
-    let raw = 0.7213 / (1.0 + 1.079 / m) * m * m / inverse;
+    let alpha = match registers.len() {
+        16 => 0.673,
+        32 => 0.697,
+        64 => 0.709,
+        _ => 0.7213 / (1.0 + 1.079 / m),
+    };
+    // The bias grows in step with the number of registers, so one calibration serves them all.
+    let scale = m / CALIBRATED_REGISTERS;
+    let raw = alpha * m * m / inverse;
     match raw {
-        _ if unused == REGISTERS || unused > 0 && raw <= 2.5 * m => by_unused,
-        _ if raw < 5.0 * m => raw - bias(raw),
+        _ if unused > 0 && raw <= 2.5 * m => by_unused,
+        _ if raw < 5.0 * m => raw - bias(raw / scale) * scale,
         _ => raw,
     }
 }
@@ -81,6 +105,9 @@ fn bias(raw: f64) -> f64 {
     nearest.iter().map(|&(point, count)| point - f64::from(count)).sum::<f64>()
         / nearest.len() as f64
 }
+
+/// The number of registers for the default deviation.
+const CALIBRATED_REGISTERS: f64 = 512.0;
 
 /// The mean raw estimate for each true count, where it is used. The data is from the appendix of "HyperLogLog in
 /// Practice" (Heule, Nunkesser and Hall, 2013), as Apache Spark (Apache-2.0) ships it.

@@ -6,16 +6,16 @@ mod read;
 mod schema;
 mod write;
 
-use arrow::array::AsArray;
 use arrow::datatypes::DataType::Int32;
 
 pub use self::member::{PathStep, json_path, member};
+pub(super) use self::read::decimal;
 use super::{Call, Function, function};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::spark::Zone;
 use crate::spark::value::json::Json;
 use crate::spark::value::pattern::Pattern;
-use crate::types::{STRING, array_of, map_of};
+use crate::types::{STRING, array_of};
 
 pub const FUNCTIONS: &[Function] = &[
     function("from_json", "json STRING, schema STRING, [options]", read::from_json),
@@ -67,15 +67,7 @@ impl Options {
             dates: None,
             timestamps: None,
         };
-        if index >= call.args.len() {
-            return Ok(options);
-        }
-        call.cast(index, &map_of(STRING, STRING))?;
-        let map = call.constant(index)?.to_array()?;
-        let (keys, values) =
-            (map.as_map().keys().as_string_view(), map.as_map().values().as_string_view());
-        for (key, value) in keys.iter().flatten().zip(values.iter().map(Option::unwrap_or_default))
-        {
+        for (key, value) in call.options(index)? {
             match (key.to_lowercase().as_str(), value.to_lowercase().as_str()) {
                 ("mode", mode @ ("permissive" | "failfast")) => {
                     options.fail_fast = mode == "failfast"
@@ -86,13 +78,13 @@ impl Options {
                 ("allowunquotedcontrolchars", flag @ ("true" | "false")) => {
                     options.raw_controls = flag == "true"
                 }
-                ("columnnameofcorruptrecord", _) => options.corrupt_field = value.into(),
+                ("columnnameofcorruptrecord", _) => options.corrupt_field = value,
                 // These are for reading files and for inferring types.
                 ("multiline" | "primitivesasstring", "true" | "false") => {}
                 ("allowsinglequotes", "true") => {}
-                ("dateformat", _) => options.dates = Some(pattern(value)?),
-                ("timestampformat", _) => options.timestamps = Some(pattern(value)?),
-                ("timezone", _) => options.zone = Zone::parse(value)?,
+                ("dateformat", _) => options.dates = Some(pattern(&value)?),
+                ("timestampformat", _) => options.timestamps = Some(pattern(&value)?),
+                ("timezone", _) => options.zone = Zone::parse(&value)?,
                 _ => {
                     return Err(Diagnostic::unsupported(format_args!("the JSON option {key} = '{value}'"))
                         .help("the options are mode, columnNameOfCorruptRecord, allowUnquotedControlChars, ignoreNullFields, dateFormat, timestampFormat and timeZone"));

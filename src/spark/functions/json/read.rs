@@ -160,7 +160,8 @@ fn integer(digits: &str, ty: &DataType) -> Option<i64> {
     }
 }
 
-fn decimal(digits: &str, ty: &DataType) -> Option<Value<'static>> {
+/// `None` if it is no number, or too large for the type.
+pub fn decimal(digits: &str, ty: &DataType) -> Option<Value<'static>> {
     let Decimal128(precision, scale) = *ty else { return None };
     let value = Decimal::parse(digits, scale.into())?;
     (value.unscaled.abs() < power_of_ten(precision.into())?).then(|| value.into())
