@@ -73,11 +73,9 @@ impl Planner<'_> {
         scope: &Scope,
     ) -> Result<Vec<Typed>> {
         match args {
-            [unit, rest @ ..] if spark::takes_unit(name, args.len()) => {
-                let Expr::Identifier(unit) = positional(name, unit)? else {
-                    return Err(invalid(format!("the unit of `{name}` is a word, with no quotes"))
-                        .help(format!("write {name}(DAY, ..)")));
-                };
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(unit))), rest @ ..]
+                if spark::takes_unit(name, args.len()) =>
+            {
                 Ok([vec![Typed::string(&unit.value)], self.plan_arguments(name, rest, scope)?]
                     .concat())
             }
