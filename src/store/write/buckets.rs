@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufWriter, Read, Seek, SeekFrom};
+use std::io::{BufWriter, Seek, SeekFrom, Write};
 use std::mem::take;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::buffer::Buffer;
 use arrow::compute::{concat_batches, take_record_batch};
-use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -56,7 +54,8 @@ pub struct Piece {
 #[derive(Clone)]
 enum Place {
     Memory(RecordBatch),
-    Disk(Arc<Mutex<File>>, Range<u64>),
+    /// From this offset on.
+    Disk(Arc<Mutex<File>>, u64),
 }
 
 impl Buckets {
@@ -198,28 +197,24 @@ impl Piece {
         let start = out.seek(SeekFrom::End(0))?;
         let mut writer = StreamWriter::try_new(BufWriter::new(&mut *out), &rows.schema())?;
         writer.write(&rows)?;
-        let end = writer.into_inner()?.stream_position()?;
+        writer.into_inner()?.flush()?;
         Ok(Self {
             rows: rows.num_rows(),
             bytes: batch_size(&rows),
-            place: Place::Disk(file.clone(), start..end),
+            place: Place::Disk(file.clone(), start),
         })
     }
 
     pub fn load(&self) -> Result<RecordBatch> {
-        let (file, range) = match &self.place {
+        let (file, start) = match &self.place {
             Place::Memory(rows) => return Ok(rows.clone()),
-            Place::Disk(file, range) => (file, range),
+            Place::Disk(file, start) => (file, start),
         };
-        let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
-        {
-            let mut file = file.lock();
-            file.seek(SeekFrom::Start(range.start))?;
-            (&*file).take(range.end - range.start).read_to_end(&mut bytes)?;
-        }
+        let mut file = file.lock();
+        file.seek(SeekFrom::Start(*start))?;
+        let reader = StreamReader::try_new(&*file, None)?;
         // SAFETY: these are the bytes that `spill` wrote from valid arrays, to a file that has no name.
-        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(true) };
-        let rows = decoder.decode(&mut Buffer::from_vec(bytes))?;
+        let rows = unsafe { reader.with_skip_validation(true) }.next().transpose()?;
         rows.ok_or_else(|| Diagnostic::internal("a temporary file lost its rows"))
     }
 }
