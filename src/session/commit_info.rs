@@ -85,16 +85,7 @@ pub(super) fn commit_info(
 
 /// What the history would show of a commit that is not made.
 pub(super) fn as_entry(commit: CommitInfo, version: u64) -> HistoryEntry {
-    let CommitInfo { operation, parameters, metrics, user, user_metadata, writ } = commit;
-    let info = [
-        ("operation", json!(operation)),
-        ("operationParameters", json!(parameters)),
-        ("operationMetrics", json!(metrics)),
-        ("userName", json!(user)),
-        ("userMetadata", json!(user_metadata)),
-        ("writ", json!(writ)),
-    ];
-    let info = info.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
+    let info = commit.into_fields();
     HistoryEntry { version, time: chrono::Utc::now().timestamp_micros(), info }
 }
 

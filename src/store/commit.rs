@@ -293,31 +293,41 @@ fn conflict(message: String) -> Diagnostic {
     Diagnostic::error(Code::Conflict, message).help("nothing was written: run the statement again")
 }
 
+impl CommitInfo {
+    /// The fields of `commitInfo` that the writer describes. Those without a value are left out.
+    pub fn into_fields(self) -> Map<String, Value> {
+        let Self { operation, parameters, metrics, user, user_metadata, writ } = self;
+        // Spark reads metrics only as strings.
+        let metrics: BTreeMap<_, _> =
+            metrics.into_iter().map(|(name, count)| (name, count.to_string())).collect();
+        present([
+            ("operation", json!(operation)),
+            ("operationParameters", json!(parameters)),
+            ("operationMetrics", json!(metrics)),
+            ("userName", json!(user)),
+            ("userMetadata", json!(user_metadata)),
+            ("writ", json!(Some(writ).filter(|writ| !writ.is_empty()))),
+        ])
+    }
+}
+
 fn commit_info(
     info: CommitInfo,
     read_version: Option<u64>,
     blind_append: bool,
 ) -> Map<String, Value> {
-    let CommitInfo { operation, parameters, metrics, user, user_metadata, writ } = info;
-    // Spark reads metrics only as strings.
-    let metrics: BTreeMap<_, _> =
-        metrics.into_iter().map(|(name, count)| (name, count.to_string())).collect();
-    let fields = [
-        ("operation", json!(operation)),
-        ("operationParameters", json!(parameters)),
-        ("operationMetrics", json!(metrics)),
-        ("userName", json!(user)),
-        ("userMetadata", json!(user_metadata)),
+    let mut fields = info.into_fields();
+    fields.extend(present([
         ("readVersion", json!(read_version)),
         ("isolationLevel", json!("Serializable")),
         ("isBlindAppend", json!(blind_append)),
         ("engineInfo", json!(concat!("writ/", env!("CARGO_PKG_VERSION")))),
         (TRANSACTION_ID, json!(uuid::Uuid::new_v4().to_string())),
-        ("writ", json!(Some(writ).filter(|writ| !writ.is_empty()))),
-    ];
+    ]));
     fields
-        .into_iter()
-        .filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| (key.to_string(), value))
-        .collect()
+}
+
+fn present<const N: usize>(fields: [(&str, Value); N]) -> Map<String, Value> {
+    let fields = fields.into_iter().filter(|(_, value)| !value.is_null());
+    fields.map(|(key, value)| (key.to_string(), value)).collect()
 }

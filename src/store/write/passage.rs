@@ -94,18 +94,10 @@ impl Passage {
         rows: &RecordBatch,
         partition: u64,
     ) -> Result<bool> {
-        let mut held = 0;
-        let columns = self.columns.iter().zip(rows.columns());
-        let is_alike =
-            columns.zip(decoded.fields_of(rows.columns())).all(|((column, values), found)| {
-                match column {
-                    Column::Copied(field, _) => found == Some(*field),
-                    Column::Encoded(_) => {
-                        held += byte_size(values);
-                        true
-                    }
-                }
-            });
+        let mut fields = self.splice.copyable.iter().zip(decoded.fields_of(rows.columns()));
+        let is_alike = fields.all(|(copied, found)| copied.is_none() || *copied == found);
+        let encoded = self.splice.copyable.iter().positions(Option::is_none);
+        let held: usize = encoded.map(|position| byte_size(rows.column(position))).sum();
         let is_next = Arc::ptr_eq(&decoded.group, &self.group) && decoded.first_row == self.rows;
         if !is_next
             || !is_alike
